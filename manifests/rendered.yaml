@@ -656,6 +656,9 @@ metadata:
     app.kubernetes.io/instance: holmes-react
 rules:
   - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+  - apiGroups: [""]
     resources: [pods, events]
     verbs: [get, list]
   - apiGroups: [""]

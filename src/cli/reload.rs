@@ -72,7 +72,8 @@ impl Reloader {
             return;
         }
         self.seen = now;
-        let loaded = Config::load(&self.file).and_then(|config| {
+        let loaded = Config::load(&self.file).and_then(|mut config| {
+            config.directory = self.config.directory.clone();
             self.folders = folders_of(&config);
             Ok((config.parts()?, config))
         });

@@ -116,6 +116,10 @@ pub async fn run_all(
     let holmes = Holmes::new();
     require_models(settings, &holmes, runs).await?;
     let cluster = cluster(config).await?;
+    if let Some(cluster) = &cluster {
+        // Without the list, the audit only takes more words for namespaces.
+        let _ = cluster.read_namespaces(&config.directory, None).await;
+    }
     say(&quote(settings, runs));
     if !consent.yes {
         ask()?;

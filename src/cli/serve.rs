@@ -87,6 +87,7 @@ pub(super) struct Running {
     stop: Stop,
     tasks: TaskTracker,
     _switch: AbortOnDropHandle<()>,
+    _namespaces: Option<AbortOnDropHandle<()>>,
 }
 
 impl Running {
@@ -96,6 +97,11 @@ impl Running {
         let (reading, follow_switch) =
             SwitchSource::new(&config.switch, cluster.as_ref()).map_err(Faults::from)?.watch();
         let switch = AbortOnDropHandle::new(tokio::spawn(follow_switch));
+        let namespaces = cluster.clone().map(|cluster| {
+            let directory = config.directory.clone();
+            let follow = async move { cluster.follow_namespaces(&directory, None).await };
+            AbortOnDropHandle::new(tokio::spawn(follow))
+        });
         let metrics = Arc::new(Metrics::new(Reason::VARIANTS));
         let store = Store::open(
             &config.store,
@@ -122,7 +128,7 @@ impl Running {
         tasks.spawn(relay.clone().run(stop.clone()));
         tasks.close();
         info!(%listen, %admin, version = env!("CARGO_PKG_VERSION"), "listening");
-        Ok(Self { relay, listen, admin, stop, tasks, _switch: switch })
+        Ok(Self { relay, listen, admin, stop, tasks, _switch: switch, _namespaces: namespaces })
     }
 
     /// Gives running investigations `grace` to finish; the subjects of any that do not will wait again.

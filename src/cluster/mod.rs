@@ -4,6 +4,7 @@ mod client;
 mod config;
 mod facts;
 mod lookup;
+mod namespaces;
 mod objects;
 mod switch;
 #[cfg(test)]

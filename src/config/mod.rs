@@ -26,7 +26,10 @@ use crate::{
     http::{AdminConfig, AdminGuard, Guard, LimitsConfig, WebhookAuthConfig, load_pages},
     notify::{Channels, MailConfig, Renderer, SlackConfig, WebhookConfig},
     pipeline::{Check, CheckConfig, ScopeConfig, Settings},
-    policy::{Action, Address, BudgetConfig, DedupConfig, GroupingConfig, Policy, Route, Routes},
+    policy::{
+        Action, Address, BudgetConfig, DedupConfig, Directory, GroupingConfig, Policy, Route,
+        Routes,
+    },
     prompt::{Prompts, Runbooks},
     report::{RedactionConfig, Redactor},
     store::StoreConfig,
@@ -78,6 +81,9 @@ pub struct Config {
     pub checks: Vec<CheckConfig>,
     #[serde(deserialize_with = "file::section")]
     pub limits: LimitsConfig,
+    /// Shared with every policy that is built from this config.
+    #[serde(skip)]
+    pub directory: Directory,
     /// The file and its text, to give a fault its line.
     #[serde(skip)]
     source: Option<(PathBuf, String)>,
@@ -265,6 +271,7 @@ impl Config {
         };
         Ok(Policy {
             routes,
+            directory: self.directory.clone(),
             dedup: self.dedup.clone(),
             grouping: self.grouping.clone(),
             budget: self.budget.clone(),

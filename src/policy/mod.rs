@@ -2,6 +2,7 @@
 
 mod budget;
 mod cost;
+mod directory;
 mod life;
 mod matcher;
 mod pacing;
@@ -14,6 +15,7 @@ mod switch;
 
 pub use budget::{Account, BudgetConfig, Grant, Ledger, Spend, grant};
 pub use cost::{Price, Usage};
+pub use directory::{Directory, Listed};
 pub use life::{DedupConfig, Hold, Life, Sighting, Span, Step};
 pub use matcher::{Matcher, MatcherError, Matchers};
 pub use pacing::{Allowance, MAX_DELIVERY_DELAY, retry_at};

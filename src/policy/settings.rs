@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use super::{
-    Address, BudgetConfig, DedupConfig, Destination, GroupingConfig, Mailboxes, Route, Routes, Span,
+    Address, BudgetConfig, DedupConfig, Destination, Directory, GroupingConfig, Mailboxes, Route,
+    Routes, Span,
 };
 use crate::alert::Owner;
 
 #[derive(Clone, Debug)]
 pub struct Policy {
     pub routes: Routes,
+    pub directory: Directory,
     pub dedup: DedupConfig,
     pub grouping: GroupingConfig,
     pub budget: BudgetConfig,

@@ -11,6 +11,9 @@ metadata:
   labels:
     {{- include "holmes-relay.selector" . | nindent 4 }}
 rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
   {{- if $facts }}
   - apiGroups: [""]
     resources: [pods, events]

@@ -1,0 +1,159 @@
+//! Keeps the directory of namespaces current, by a list and a watch of their metadata.
+
+use std::{fmt::Debug, pin::pin, time::Duration};
+
+use futures::TryStreamExt;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::{
+    Api, Resource, ResourceExt,
+    core::PartialObjectMeta,
+    runtime::watcher::{self, Event, watcher},
+};
+use serde::de::DeserializeOwned;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Cluster, ClusterError};
+use crate::{
+    policy::{Directory, Listed},
+    text::{clip, one_line},
+};
+
+/// Only one page of whole objects is in memory at a time.
+const PAGE_SIZE: u32 = 200;
+/// A connection that has died in silence is noticed after this long.
+const WATCH_SECONDS: u32 = 30;
+const READ_TIMEOUT: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_millis(500);
+const MAX_RETRY_STEPS: u32 = 10;
+/// As long as a label's value may be.
+const MAX_TEAM_BYTES: usize = 63;
+
+/// One kind of object that the directory mirrors.
+trait Mirror {
+    type Object: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static;
+    /// What is kept of an object.
+    type Kept;
+    const WHAT: &str;
+
+    fn config(&self) -> watcher::Config;
+    fn keep(&self, object: Self::Object) -> Self::Kept;
+    fn replace(&self, all: Vec<Self::Kept>);
+    fn put(&self, kept: Self::Kept);
+    fn delete(&self, object: &Self::Object);
+    fn lose(&self);
+}
+
+struct Namespaces<'a> {
+    directory: &'a Directory,
+    team_label: Option<&'a str>,
+}
+
+impl Mirror for Namespaces<'_> {
+    type Object = PartialObjectMeta<Namespace>;
+    type Kept = Listed;
+    const WHAT: &'static str = "the namespaces";
+
+    fn config(&self) -> watcher::Config {
+        watcher::Config::default().page_size(PAGE_SIZE)
+    }
+
+    fn keep(&self, namespace: Self::Object) -> Listed {
+        let values = [namespace.labels(), namespace.annotations()].into_iter();
+        let team = values
+            .filter_map(|values| Some(one_line(values.get(self.team_label?)?)))
+            .find(|team| !team.is_empty());
+        (namespace.name_any().into(), team.map(|team| clip(&team, MAX_TEAM_BYTES).into()))
+    }
+
+    fn replace(&self, all: Vec<Listed>) {
+        self.directory.replace_namespaces(all);
+    }
+
+    fn put(&self, namespace: Listed) {
+        self.directory.put_namespace(namespace);
+    }
+
+    fn delete(&self, namespace: &Self::Object) {
+        self.directory.delete_namespace(&namespace.name_any());
+    }
+
+    fn lose(&self) {
+        self.directory.lose_namespaces();
+    }
+}
+
+impl Cluster {
+    /// Fills `directory` once, for a command.
+    pub async fn read_namespaces(
+        &self,
+        directory: &Directory,
+        team_label: Option<&str>,
+    ) -> Result<(), ClusterError> {
+        let namespaces = Namespaces { directory, team_label };
+        let read = self.mirror(&namespaces, || false);
+        timeout(READ_TIMEOUT, read).await.map_err(|_| ClusterError::Slow)?
+    }
+
+    /// Keeps `directory` current until it is dropped.
+    pub async fn follow_namespaces(&self, directory: &Directory, team_label: Option<&str>) {
+        self.follow(&Namespaces { directory, team_label }).await;
+    }
+
+    /// After any fault it lists again, since only a list proves that nothing was missed.
+    async fn follow<M: Mirror>(&self, mirror: &M) {
+        let mut failures = 0_u32;
+        loop {
+            let mut listed_at = None;
+            let listed = || {
+                listed_at = Some(Instant::now());
+                true
+            };
+            let Err(error) = self.mirror(mirror, listed).await else { continue };
+            mirror.lose();
+            // A watch breaks now and then, which is no news.
+            let has_lasted = listed_at.is_some_and(|at| at.elapsed() > RETRY * MAX_RETRY_STEPS);
+            failures = if has_lasted { 1 } else { failures.saturating_add(1) };
+            if failures == 2 {
+                tracing::warn!(%error, "{} cannot be listed and watched", M::WHAT);
+            }
+            sleep(RETRY * failures.min(MAX_RETRY_STEPS)).await;
+        }
+    }
+
+    /// Lists, and then watches if `listed` says so.
+    async fn mirror<M: Mirror>(
+        &self,
+        mirror: &M,
+        mut listed: impl FnMut() -> bool,
+    ) -> Result<(), ClusterError> {
+        let api = Api::<M::Object>::all(self.client.clone());
+        let mut events = pin!(watcher(api, mirror.config().timeout(WATCH_SECONDS)));
+        let mut all = Vec::new();
+        while let Some(event) = events.try_next().await? {
+            match event {
+                Event::Init => all.clear(),
+                Event::InitApply(object) => all.push(mirror.keep(object)),
+                Event::InitDone => {
+                    mirror.replace(std::mem::take(&mut all));
+                    if !listed() {
+                        break;
+                    }
+                }
+                Event::Apply(object) => mirror.put(mirror.keep(object)),
+                Event::Delete(object) => mirror.delete(&object),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl From<watcher::Error> for ClusterError {
+    fn from(error: watcher::Error) -> Self {
+        use watcher::Error::*;
+        match error {
+            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
+            WatchError(status) => kube::Error::Api(status).into(),
+            NoResourceVersion => Self::Unreadable,
+        }
+    }
+}
