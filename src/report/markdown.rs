@@ -1,6 +1,7 @@
 //! The model's Markdown as HTML, plain text or Slack's mrkdwn.
 //!
-//! Raw HTML stays text, nothing is loaded from outside, and every link shows its real target.
+//! Raw HTML stays text, nothing is loaded from outside, and every link shows its real target. Markup costs
+//! hundreds of times its size to render, so text with too much of it is shown as it was written.
 
 #[cfg(test)]
 mod tests;
@@ -14,11 +15,22 @@ use crate::text::printable;
 
 /// Lists and quotes nested deeper than this are flattened, so that the output stays linear in the input.
 const MAX_DEPTH: usize = 12;
+/// The parser builds its whole tree before the first event, so these two are checked ahead of it.
+const MAX_SOURCE_BYTES: usize = 64 << 10;
+const MAX_TABLE_CELLS: usize = 5000;
+const MAX_EVENTS: usize = 20_000;
 
 /// `styles` gives elements, by name, an inline `style`.
 pub fn to_html(markdown: &str, styles: &[(&str, &str)]) -> String {
     let source = printable(markdown);
-    let events = safe_events(&source).into_iter().map(|event| match event {
+    let events = safe_events(&source).unwrap_or_else(|| {
+        vec![
+            Event::Html("<pre>".into()),
+            Event::Text((*source).into()),
+            Event::Html("</pre>\n".into()),
+        ]
+    });
+    let events = events.into_iter().map(|event| match event {
         // Without the inner `code`, whose style is for words within a line.
         Event::Start(Tag::CodeBlock(_)) => Event::Html("<pre>".into()),
         Event::End(TagEnd::CodeBlock) => Event::Html("</pre>\n".into()),
@@ -28,6 +40,8 @@ pub fn to_html(markdown: &str, styles: &[(&str, &str)]) -> String {
     });
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events);
+    // A wide table can scroll within the `div`. The model's own `<table>` has been escaped by now.
+    let html = html.replace("<table>", "<div><table>").replace("</table>", "</table></div>");
     let mut sanitiser = ammonia::Builder::new();
     sanitiser.rm_tags(["img"]);
     for (element, style) in styles {
@@ -45,12 +59,20 @@ pub fn web_url(target: &str) -> Option<Url> {
     })
 }
 
-/// Events without HTML or images, in which a link's only content is its target.
-fn safe_events(source: &str) -> Vec<Event<'_>> {
+/// Events without HTML or images, in which a link's only content is its target. None past the limits.
+fn safe_events(source: &str) -> Option<Vec<Event<'_>>> {
+    if source.len() > MAX_SOURCE_BYTES {
+        return None;
+    }
+    let mut options = Options::empty();
+    options.set(Options::ENABLE_TABLES, most_table_cells(source) <= MAX_TABLE_CELLS);
     let mut events = Vec::new();
     let mut links = Vec::new();
     let mut depth = 0;
-    for event in Parser::new_ext(source, Options::ENABLE_TABLES) {
+    for event in Parser::new_ext(source, options) {
+        if events.len() > MAX_EVENTS {
+            return None;
+        }
         match event {
             Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
                 links.push((dest_url, events.len()));
@@ -88,7 +110,22 @@ fn safe_events(source: &str) -> Vec<Event<'_>> {
             event => events.push(event),
         }
     }
-    events
+    Some(events)
+}
+
+/// An upper bound. The parser fills every row of a table to the width of its head, however short the row is.
+fn most_table_cells(source: &str) -> usize {
+    let mut widest = 0;
+    let cells = source.lines().map(|line| {
+        let bars = line.matches('|').count();
+        if line.trim_matches([' ', '\t']).is_empty() {
+            widest = 0;
+        } else if bars > 0 {
+            widest = widest.max(bars + 1);
+        }
+        widest
+    });
+    cells.sum()
 }
 
 /// Turns the label at the end of `events` into `label (target)`, or just the target if they are the same.

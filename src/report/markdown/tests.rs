@@ -59,9 +59,32 @@ fn only_plain_web_addresses_can_be_clicked() {
 
 #[test]
 fn deep_nesting_is_flattened() {
-    let markdown = format!("{}deep\n", "> - ".repeat(20_000));
+    let markdown = format!("{}deep\n", "> - ".repeat(2000));
     for output in [to_html(&markdown, &[]), to_text(&markdown)] {
         assert!(output.contains("deep") && output.len() < markdown.len());
+    }
+}
+
+#[test]
+fn a_table_that_would_be_filled_with_empty_cells_stays_lines() {
+    let table = format!("{}\n{}\n{}\n", "|a".repeat(510), "|-".repeat(510), "x\n".repeat(510));
+    for margin in ["", "> "] {
+        let quoted: String = table.lines().map(|line| format!("{margin}{line}\n")).collect();
+        let markdown = format!("**Look:**\n\n{quoted}\n{quoted}");
+        let html = to_html(&markdown, &[]);
+        assert!(html.contains("<strong>Look:</strong>") && !html.contains("<td"));
+        assert!(html.len() < 4 * markdown.len() && to_text(&markdown).len() < 2 * markdown.len());
+    }
+    let ordinary = format!("| a | b | c |\n|-|-|-|\n{}", "| 1 | 2 | 3 |\n".repeat(500));
+    assert!(to_html(&ordinary, &[]).starts_with("<div><table>"));
+}
+
+#[test]
+fn too_much_markup_is_shown_as_it_was_written() {
+    for markdown in ["- *a* <!b>\n".repeat(4000), "a <!b> ".repeat(MAX_SOURCE_BYTES)] {
+        let escaped = markdown.replace('<', "&lt;").replace('>', "&gt;");
+        assert!(to_text(&markdown) == markdown && to_slack(&markdown) == escaped);
+        assert!(to_html(&markdown, &[]) == format!("<pre>{escaped}</pre>\n"));
     }
 }
 

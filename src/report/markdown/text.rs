@@ -35,7 +35,11 @@ struct Lines {
 
 impl Lines {
     fn write(mut self, markdown: &str) -> String {
-        for event in safe_events(&printable(markdown)) {
+        let source = printable(markdown);
+        let Some(events) = safe_events(&source) else {
+            return if self.slack { escape_slack(&source) } else { source };
+        };
+        for event in events {
             match event {
                 Event::Start(tag) => self.start(&tag),
                 Event::End(tag) => self.end(tag),
