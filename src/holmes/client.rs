@@ -15,7 +15,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use tokio::sync::OnceCell;
 use url::Host;
 
-use super::Endpoint;
+use super::{Endpoint, errors::Cuts};
 use crate::{policy::Failure, text::root_cause};
 
 const USER_AGENT: &str = concat!("holmes-relay/", env!("CARGO_PKG_VERSION"));
@@ -29,6 +29,7 @@ const MAX_BODY_BYTES: usize = 1 << 20;
 pub struct Holmes {
     http: Arc<OnceCell<Client>>,
     https: Arc<OnceCell<Client>>,
+    pub(super) cuts: Arc<Cuts>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

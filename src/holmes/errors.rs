@@ -1,9 +1,14 @@
 //! What Holmes's errors mean. Their text is matched and dropped: it can quote the prompt or a key.
 
-use std::time::Duration;
+use std::{
+    collections::VecDeque,
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
 
 use reqwest::Response;
 use serde::Deserialize;
+use tokio::time::Instant;
 
 use super::{
     Ending::{self, Failed, Stopped},
@@ -12,6 +17,10 @@ use super::{
 use crate::policy::{Failure, Reason};
 
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
+/// No proxy's idle timeout is shorter.
+const LEAST_IDLE_TIMEOUT: Duration = Duration::from_secs(2);
+const TIMER_JITTER: Duration = Duration::from_millis(500);
+const REMEMBERED_CUTS: usize = 8;
 
 /// How an error's text starts, and what it means. The first match wins.
 const KNOWN: &[(&str, Ending)] = &[
@@ -19,14 +28,36 @@ const KNOWN: &[(&str, Ending)] = &[
     ("1 validation error for ChatResponse", Stopped(Reason::NoAnswer)),
     // Another attempt would pay to fill the model's context again.
     ("litellm.ContextWindowExceededError", Stopped(Reason::SizeLimit)),
+    ("Conversation history compaction failed", Stopped(Reason::SizeLimit)),
+    ("Conversation history exceeds the context window", Stopped(Reason::SizeLimit)),
     ("litellm.AuthenticationError", Failed(Failure::ModelKeyRefused)),
     ("litellm.PermissionDeniedError", Failed(Failure::ModelKeyRefused)),
     ("litellm.RateLimitError", Failed(Failure::RateLimited)),
     ("litellm.", Failed(Failure::ModelError)),
 ];
 
+/// How providers word a full context, within an error that LiteLLM passes on under another name.
+const OVERFLOWS: &[&str] = &[
+    "contextwindowexceeded",
+    "context window",
+    "context_length_exceeded",
+    "maximum context length",
+    "prompt is too long",
+];
+
 fn by_text(text: &str) -> Option<Ending> {
-    KNOWN.iter().find(|(start, _)| text.starts_with(start)).map(|(_, ending)| ending.clone())
+    let (_, ending) = KNOWN.iter().find(|(start, _)| text.starts_with(start))?;
+    let is_overflow = *ending == Failed(Failure::ModelError)
+        && OVERFLOWS.iter().any(|sign| text.to_lowercase().contains(sign));
+    Some(if is_overflow { Stopped(Reason::SizeLimit) } else { ending.clone() })
+}
+
+/// The header that a tool's error names as the reason that it would not run. A proxy has added it, since the
+/// relay's own are safe.
+pub(super) fn refused_header(error: &str) -> Option<&str> {
+    let (name, rest) = error.strip_prefix("request header '")?.split_once('\'')?;
+    let is_name = name.len() <= 100 && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
+    (is_name && rest.starts_with(" contains disallowed shell metacharacter")).then_some(name)
 }
 
 /// An `error` event, which arrives under HTTP 200.
@@ -48,4 +79,31 @@ pub(super) async fn of_response(response: Response) -> Ending {
     let status = response.status();
     let body = tokio::time::timeout(ERROR_BODY_TIMEOUT, small_json(response)).await.ok().flatten();
     body.and_then(|Body { detail }| by_text(&detail)).unwrap_or(Failed(failure_of(status)))
+}
+
+/// Tells a proxy's idle timeout from a Holmes that died: only a timer cuts twice after the same silence.
+#[derive(Debug, Default)]
+pub(super) struct Cuts {
+    /// The silence before each of the latest cuts, and the time of the cut.
+    latest: Mutex<VecDeque<(Duration, Instant)>>,
+}
+
+impl Cuts {
+    /// The ending of a run that began at `started`, and whose stream broke off after `silence`.
+    pub fn judge(&self, started: Instant, silence: Duration) -> Ending {
+        if silence < LEAST_IDLE_TIMEOUT {
+            return Failed(Failure::CutOff);
+        }
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        // Runs that were open together may have been cut by one crash.
+        let is_timer = (latest.iter())
+            .any(|(earlier, at)| *at <= started && earlier.abs_diff(silence) <= TIMER_JITTER);
+        latest.push_front((silence, Instant::now()));
+        latest.truncate(REMEMBERED_CUTS);
+        if is_timer {
+            Stopped(Reason::ProxyTimeout(silence.as_secs_f64().round() as u64))
+        } else {
+            Failed(Failure::CutOff)
+        }
+    }
 }

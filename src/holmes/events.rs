@@ -26,6 +26,8 @@ pub(super) const MAX_STREAM_BYTES: usize = 256 << 20;
 
 pub(super) enum Event {
     TokenCount(Metadata),
+    /// The model is being asked to sum up a conversation of this many tokens.
+    Compacting(u64),
     /// The model said something on its way.
     Message,
     ToolStarted,
@@ -46,6 +48,8 @@ pub(super) struct Metadata {
     /// Of the latest model call.
     pub usage: Option<Tokens>,
     pub finish_reason: Option<String>,
+    /// Of a conversation that is about to be compacted.
+    initial_tokens: Option<u64>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
@@ -127,6 +131,9 @@ fn parse(name: &str, json: &str) -> serde_json::Result<Event> {
     let data = || serde_json::from_str::<Data>(json);
     Ok(match name {
         "token_count" => Event::TokenCount(data()?.metadata.unwrap_or_default()),
+        "conversation_history_compaction_start" => {
+            Event::Compacting(data()?.metadata.and_then(|it| it.initial_tokens).unwrap_or(0))
+        }
         "ai_message" => Event::Message,
         "start_tool_calling" => Event::ToolStarted,
         "tool_calling_result" => Event::ToolEnded(tool_call(data()?)),

@@ -7,7 +7,7 @@ use reqwest::{
     header::{ACCEPT, CONTENT_TYPE},
 };
 use serde::Serialize;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::{
     Endpoint, Holmes, client, errors,
@@ -71,7 +71,7 @@ struct Chat<'a> {
 impl Holmes {
     /// Dropping the future closes the stream, which stops the run after its current model call.
     pub async fn run(&self, request: &Request, mut on_progress: impl FnMut(Progress)) -> Ending {
-        let mut run = Run::new(request);
+        let (mut run, started) = (Run::new(request), Instant::now());
         let attempt = async {
             let response = match self.open(request).await {
                 Ok(response) if response.status().is_success() => response,
@@ -85,6 +85,7 @@ impl Holmes {
                 Ending::Failed(Failure::CutOff) if !says_stream && !run.has_output => {
                     Ending::Failed(Failure::NotAStream)
                 }
+                Ending::Failed(Failure::CutOff) => self.cuts.judge(started, run.silence),
                 ending => ending,
             }
         };
@@ -115,6 +116,10 @@ pub(super) struct Run<'a> {
     has_output: bool,
     usage: Usage,
     last_call: Option<Tokens>,
+    /// Tokens sent to a compaction whose cost Holmes has not reported yet.
+    compacting: u64,
+    /// Before the latest event.
+    silence: Duration,
     tools_started: u32,
     tools_ended: u32,
 }
@@ -126,6 +131,8 @@ impl<'a> Run<'a> {
             has_output: false,
             usage: Usage::default(),
             last_call: None,
+            compacting: 0,
+            silence: Duration::ZERO,
             tools_started: 0,
             tools_ended: 0,
         }
@@ -137,7 +144,10 @@ impl<'a> Run<'a> {
         on_progress: &mut impl FnMut(Progress),
     ) -> Ending {
         while !self.has_output || self.usage.usd < self.request.max_usd {
-            if let Some(ending) = self.take(events.next().await, on_progress) {
+            let since = Instant::now();
+            let event = events.next().await;
+            self.silence = since.elapsed();
+            if let Some(ending) = self.take(event, on_progress) {
                 return ending;
             }
         }
@@ -152,7 +162,21 @@ impl<'a> Run<'a> {
     fn take(&mut self, event: Event, on_progress: &mut impl FnMut(Progress)) -> Option<Ending> {
         match event {
             Event::Other => return None,
-            Event::End(ending) => return Some(ending),
+            Event::Compacting(tokens) => {
+                self.compacting += tokens.min(u32::MAX.into());
+                return None;
+            }
+            Event::End(ending) => {
+                // Holmes never reports what a compaction cost that did not help.
+                if self.compacting > 0 && ending == Ending::Stopped(Reason::SizeLimit) {
+                    self.usage.usd += Usage::new(self.compacting, 0, 0.0, self.request.price).usd;
+                    self.usage.input_tokens =
+                        self.usage.input_tokens.saturating_add(self.compacting);
+                    self.usage.estimated = true;
+                    on_progress(Progress::Spent(self.usage));
+                }
+                return Some(ending);
+            }
             Event::Answer { text, metadata } => {
                 on_progress(Progress::Spent(self.count(&metadata)));
                 return Some(answer(&text, metadata.finish_reason.as_deref()));
@@ -162,6 +186,13 @@ impl<'a> Run<'a> {
             Event::ToolStarted => self.tools_started += 1,
             Event::ToolEnded(call) => {
                 self.tools_ended += 1;
+                if let Some(header) = errors::refused_header(&call.error) {
+                    tracing::warn!(
+                        header,
+                        "a tool of Holmes refuses to run because of a header that a proxy adds; \
+                         add it to Holmes's HOLMES_PASSTHROUGH_BLOCKED_HEADERS"
+                    );
+                }
                 on_progress(Progress::Called(call));
             }
         }
@@ -178,6 +209,7 @@ impl<'a> Run<'a> {
             (None, Some(call)) => (self.usage, call),
             (None, None) => return self.usage,
         };
+        self.compacting = 0;
         self.usage = Usage::new(
             before.input_tokens.saturating_add(tokens.prompt_tokens.unwrap_or(0)),
             before.output_tokens.saturating_add(tokens.completion_tokens.unwrap_or(0)),

@@ -53,6 +53,12 @@ pub enum Reason {
         "No token could be issued for the namespace's ServiceAccount, so no investigation was started."
     )]
     NoToken,
+    /// Holds the seconds.
+    #[error(
+        "A proxy in front of Holmes closes the connection after {0} s of silence, which is less than the model \
+         needs. The operators should raise its idle timeout."
+    )]
+    ProxyTimeout(u64),
 }
 
 impl Reason {
@@ -63,7 +69,14 @@ impl Reason {
         };
         matches!(
             self,
-            StepLimit | ToolCallLimit | CostLimit | TimeLimit | SizeLimit | NoAnswer | Withheld
+            StepLimit
+                | ToolCallLimit
+                | CostLimit
+                | TimeLimit
+                | SizeLimit
+                | NoAnswer
+                | Withheld
+                | Self::ProxyTimeout(_)
         )
     }
 }

@@ -4,8 +4,9 @@ import pytest
 
 from harness.alerts import crash_loop
 from harness.fake_holmes import Stall
-from harness.model import list_pods
+from harness.model import list_pods, verdict
 from harness.process import wait_for
+from harness.proxy import Proxy
 
 
 def test_subjects_wait_out_a_holmes_that_is_down(start_relay, fake_holmes, mailpit):
@@ -116,3 +117,29 @@ def test_what_the_real_engine_sends_under_a_200_for_a_failure_is_no_report(
     assert (mail.kind, mail.to) == ("plain", ["shop@example.com"])
     assert "KubePodCrashLooping" in mail.text
     assert model.calls
+
+
+def test_a_proxys_idle_timeout_is_named_and_then_paid_for_once(
+    start_relay, fake_holmes, mailpit, cleanup
+):
+    fake_holmes.behaviour = "stall"
+    ingress = cleanup.enter_context(Proxy([fake_holmes.port], idle_timeout=3))
+    relay = start_relay(holmes={"url": f"http://127.0.0.1:{ingress.port}"})
+
+    for namespace, runs in [("shop", 2), ("billing", 3)]:
+        relay.post(crash_loop(namespace))
+        notice = mailpit.wait_for_mail("plain", to=f"{namespace}@example.com")
+        assert "closes the connection after 3 s of silence" in notice.text
+        assert len(fake_holmes.runs) == runs
+
+
+def test_a_context_that_the_real_engine_cannot_compact_is_paid_for_once(
+    start_relay, holmes, model, mailpit
+):
+    model.play([list_pods("shop")], verdict())
+    relay = start_relay(holmes={"url": holmes.url, "model": "scripted-tiny"})
+    relay.post(crash_loop())
+
+    assert "its limit of output" in mailpit.wait_for_mail("plain").text
+    assert relay.metric("investigations_total") == 1
+    assert relay.metric("spend_usd_total") > 0

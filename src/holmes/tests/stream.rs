@@ -3,12 +3,14 @@
 use bytes::Bytes;
 use futures::{Stream, StreamExt, stream};
 use serde_json::{Value, json};
+use tokio::time::{Duration, Instant, advance};
 
 use super::{capture, request};
 use crate::{
     holmes::{
         Ending::{self, Answer, Failed, Stopped},
         Progress, Request,
+        errors::{Cuts, refused_header},
         events::{Events, MAX_EVENT_BYTES, MAX_STREAM_BYTES},
         run::{MAX_ANSWER_BYTES, Run},
     },
@@ -107,6 +109,47 @@ async fn an_error_or_no_answer_under_200_is_no_report_and_keeps_its_cost() {
         play(&event("approval_required", json!({}))).await.ending,
         Stopped(Reason::NoAnswer)
     );
+}
+
+#[tokio::test]
+async fn a_full_context_is_not_paid_for_again() {
+    let error = |msg: &str| event("error", json!({"error_code": 1, "msg": msg}));
+    for text in [
+        "Conversation history exceeds the context window and compaction is disabled. Current: 9",
+        "litellm.BadRequestError: AnthropicException - prompt is too long: 210000 tokens",
+    ] {
+        assert_eq!(play(&error(text)).await.ending, Stopped(Reason::SizeLimit), "{text}");
+    }
+
+    let size = json!({"metadata": {"initial_tokens": 250_000}});
+    let body = token_count(json!({"costs": {"total_cost": 0.5}}))
+        + &event("conversation_history_compaction_start", size)
+        + &error("Conversation history compaction failed to reduce tokens sufficiently.");
+    let Played { ending, spent, .. } = play(&body).await;
+    assert_eq!(ending, Stopped(Reason::SizeLimit));
+    assert_eq!((spent[1].usd, spent[1].estimated), (1.5, true));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_second_cut_after_the_same_silence_is_a_proxys_timeout() {
+    let (cuts, cut_off) = (Cuts::default(), Failed(Failure::CutOff));
+    let cut_together = async |runs: usize, seconds: f64| {
+        let (started, silence) = (Instant::now(), Duration::from_secs_f64(seconds));
+        advance(silence).await;
+        (0..runs).map(|_| cuts.judge(started, silence)).collect::<Vec<_>>()
+    };
+    for (runs, seconds) in [(1, 0.1), (1, 0.1), (3, 41.0), (1, 60.1)] {
+        assert_eq!(cut_together(runs, seconds).await, vec![cut_off.clone(); runs]);
+    }
+    assert_eq!(cut_together(1, 59.9).await, [Stopped(Reason::ProxyTimeout(60))]);
+}
+
+#[test]
+fn only_a_header_name_is_taken_from_a_tools_error() {
+    let error =
+        |name| format!("request header '{name}' contains disallowed shell metacharacter(s)");
+    assert_eq!(refused_header(&error("x-forwarded-client-cert")), Some("x-forwarded-client-cert"));
+    assert_eq!(refused_header(&error("the password is x")), None);
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ import yaml
 from harness.process import Service, free_port, status_of
 
 # The names that Holmes lists, each with the name that the scripted model is then called by.
-MODELS = {"scripted": "gpt-4.1", "scripted-mini": "gpt-4.1-mini"}
+MODELS = {"scripted": "gpt-4.1", "scripted-mini": "gpt-4.1-mini", "scripted-tiny": "gpt-4.1-nano"}
 
 KUBERNETES_TOOLSETS = ("kubernetes/core", "kubernetes/logs", "bash")
 OUTSIDE_TOOLSETS = ("internet", "robusta", "connectivity_check")
@@ -55,6 +55,8 @@ class Holmes(Service):
             }
             for name, called in MODELS.items()
         }
+        # Too small even for Holmes's own prompt.
+        models["scripted-tiny"]["custom_args"] = {"max_context_size": 2000}
         (folder / "models.yaml").write_text(yaml.safe_dump(models))
         (folder / "config.yaml").write_text(yaml.safe_dump(config(mcp_url)))
 

@@ -12,9 +12,10 @@ from harness.process import free_port
 
 
 class Proxy:
-    """Each new connection goes to one of `ports`."""
+    """Each new connection goes to one of `ports`, and is closed when idle for that many seconds."""
 
-    def __init__(self, ports: list[int]) -> None:
+    def __init__(self, ports: list[int], idle_timeout: float | None = None) -> None:
+        self.idle_timeout = idle_timeout
         self.ports = ports
         self.port = free_port()
         self._silent = False
@@ -38,8 +39,8 @@ class Proxy:
     def _forward(self, client: socket.socket) -> None:
         address = ("127.0.0.1", random.choice(self.ports))
         with suppress(OSError), socket.create_connection(address) as server:
-            while True:
-                for source in select.select([client, server], [], [])[0]:
+            while ready := select.select([client, server], [], [], self.idle_timeout)[0]:
+                for source in ready:
                     if not (data := source.recv(1 << 16)):
                         return
                     if self._silent:
