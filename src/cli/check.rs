@@ -1,6 +1,9 @@
 //! `check`: all that `serve` would refuse, and with `--live` whether each outside service answers.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use anyhow::ensure;
 use clap::Args;
@@ -21,7 +24,7 @@ use crate::{
     holmes::{Endpoint, Holmes, ProbeError},
     notify::test_envelope,
     pipeline::Settings,
-    policy::Address,
+    policy::{Address, Destination, Policy},
     store::Store,
     text::one_line,
     time::Time,
@@ -102,7 +105,11 @@ impl Check {
         let mut failed: Vec<_> =
             services.iter().filter(|probe| !probe.ok).map(|probe| probe.service.clone()).collect();
         failed.dedup();
-        let warnings = parts.settings.runbooks.warnings(Time::now());
+        let mut warnings = parts.settings.runbooks.warnings(Time::now());
+        warnings.extend(parts.channels.threading_faults().into_iter().map(|(channel, fault)| {
+            let message = format!("reports in {channel} cannot join their alert's thread: {fault}");
+            Fault::at_key("slack", message)
+        }));
         let checks = parts.settings.checks.iter().map(|check| NextRun {
             name: check.name().into(),
             next_run: check.next_run(Time::now()),
@@ -137,14 +144,28 @@ impl Check {
 
 async fn probe_all(config: &Config, parts: &Parts) -> Vec<Probe> {
     let store = async { Store::probe(&config.store).await.map_err(|error| error.to_string()) };
+    let destinations = destinations(&parts.settings.policy);
     let (holmes, switch, store, channels) = tokio::join!(
         probe_engines(&parts.settings),
         in_time("switch", read_switch(config)),
         in_time("store", store),
-        parts.channels.probe(),
+        parts.channels.probe(&destinations),
     );
     let channels = channels.into_iter().map(|(name, found)| Probe::new(&name, found));
     holmes.into_iter().chain([switch, store]).chain(channels).collect()
+}
+
+/// Those that the config names, the operators first.
+fn destinations(policy: &Policy) -> Vec<Destination> {
+    let routed = policy.routes.iter().flat_map(|route| {
+        let mail = route.to.iter().flatten().cloned().map(Destination::Mail);
+        mail.chain(route.slack_channel.clone().map(Destination::Slack))
+    });
+    let mut seen = BTreeSet::new();
+    ([policy.operators()].into_iter().chain(routed))
+        .map(|destination| policy.redirection(&destination).unwrap_or(destination))
+        .filter(|destination| seen.insert(destination.clone()))
+        .collect()
 }
 
 async fn in_time(service: &str, probe: impl Future<Output = Result<String, String>>) -> Probe {

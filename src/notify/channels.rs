@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures::future::{join_all, join3};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     MailConfig, SlackConfig, WebhookConfig, mail::Mailer, pace::Pace, slack::Slack,
@@ -50,16 +51,34 @@ impl Channels {
         self.pace.ready(destination).await;
     }
 
-    /// One attempt, of at most two minutes. `content` is what the renderer gave for this envelope.
+    /// One attempt. `content` is what the renderer gave for this envelope.
     pub async fn send(&self, envelope: &Envelope, content: &str, thread: Option<&Anchor>) -> Sent {
+        self.send_until(envelope, content, thread, &CancellationToken::new()).await
+    }
+
+    /// `stop` ends the attempt only while the other side has none of it: later, that might send it twice.
+    pub async fn send_until(
+        &self,
+        envelope: &Envelope,
+        content: &str,
+        thread: Option<&Anchor>,
+        stop: &CancellationToken,
+    ) -> Sent {
         let destination = &envelope.destination;
-        if let Err(wait) = self.pace.take_turn(destination).await {
-            return Sent::Retry { reply: "waiting for the rate limit".into(), after: Some(wait) };
+        match stop.run_until_cancelled(self.pace.take_turn(destination)).await {
+            None => return stopping(),
+            Some(Ok(())) => {}
+            Some(Err(wait)) => {
+                return Sent::Retry {
+                    reply: "waiting for the rate limit".into(),
+                    after: Some(wait),
+                };
+            }
         }
         let sent = match destination {
-            Destination::Mail(to) => self.mail.send(&envelope.key, to, content).await,
+            Destination::Mail(to) => self.mail.send(&envelope.key, to, content, stop).await,
             Destination::Slack(channel) => match &self.slack {
-                Some(slack) => slack.send(channel, envelope, content, thread).await,
+                Some(slack) => slack.send(channel, envelope, content, thread, stop).await,
                 None => retry("slack.token is not set"),
             },
             Destination::Webhook(name) => match self.webhooks.get(name) {
@@ -73,21 +92,46 @@ impl Channels {
         sent
     }
 
-    /// Tries each channel without sending a message: its name, and what was found or what is wrong.
-    pub async fn probe(&self) -> Vec<(String, Result<String, String>)> {
-        let slack = self.slack.iter().map(async |slack| ("slack".to_owned(), slack.probe().await));
+    /// The Slack channels in which reports cannot join their alert's post, each with the cause and its cure.
+    /// An entry goes when that channel's history can be read again.
+    pub fn threading_faults(&self) -> BTreeMap<String, String> {
+        self.slack.as_ref().map(Slack::threading_faults).unwrap_or_default()
+    }
+
+    /// Tries each channel with these destinations and sends no message: its name, and what was found or what
+    /// is wrong.
+    pub async fn probe(&self, to: &[Destination]) -> Vec<(String, Result<String, String>)> {
+        let (mut addresses, mut channels) = (Vec::new(), Vec::new());
+        for destination in to {
+            match destination {
+                Destination::Mail(address) => addresses.push(address),
+                Destination::Slack(channel) => channels.push(channel.as_str()),
+                _ => {}
+            }
+        }
+        let slack =
+            self.slack.iter().map(async |slack| ("slack".to_owned(), slack.probe(&channels).await));
         let webhooks = self
             .webhooks
             .iter()
             .map(async |(name, webhook)| (format!("webhook:{name}"), webhook.probe().await));
         let (mail, slack, webhooks) =
-            join3(self.mail.probe(), join_all(slack), join_all(webhooks)).await;
+            join3(self.mail.probe(&addresses), join_all(slack), join_all(webhooks)).await;
         [("mail".to_owned(), mail)].into_iter().chain(slack).chain(webhooks).collect()
     }
 }
 
 pub(super) fn retry(reply: impl Into<String>) -> Sent {
     Sent::Retry { reply: reply.into(), after: None }
+}
+
+/// The other side may have taken the message, so its content must not change.
+pub(super) fn unconfirmed(reply: String) -> Sent {
+    retry(reply)
+}
+
+pub(super) fn stopping() -> Sent {
+    retry("the relay was stopping")
 }
 
 /// Another server's words, fit to be stored and shown.

@@ -23,21 +23,52 @@ pub fn links(subject: &Subject, is_firing: bool) -> Vec<(&'static str, Url)> {
 fn silence(subject: &Subject) -> Option<Url> {
     let sender = web_url(&subject.external_url)?;
     let base = sender.as_str().trim_end_matches('/');
-    let matchers = matchers(subject).into_iter();
+    let mut matchers = matchers(subject);
     // Alertmanager's page does not read `+` as a space.
     let encode =
         |text: &str| byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20");
-    web_url(&if subject.generator_url.contains("/alerting/grafana/") {
-        let query: String = matchers
+    web_url(&if let Some((uid, organisation)) = grafana_rule(subject, base) {
+        // Those who may silence only some rules need the uid.
+        matchers.insert(0, ("__alert_rule_uid__".into(), "=", uid));
+        let query: String = (matchers.iter())
             .map(|(name, op, value)| format!("&matcher={}", encode(&format!("{name}{op}{value}"))))
+            .chain(organisation.map(|id| format!("&orgId={}", encode(&id))))
             .collect();
         format!("{base}/alerting/silence/new?alertmanager=grafana{query}")
     } else {
-        let quoted: Vec<_> = matchers
-            .map(|(name, op, value)| format!("{name}{op}{}", serde_json::Value::from(value)))
+        let quoted: Vec<_> = (matchers.iter())
+            .map(|(name, op, value)| match *op {
+                "=" if value.contains(needs_escape) => format!("{name}=~\"{}\"", pattern(value)),
+                op => format!("{name}{op}\"{value}\""),
+            })
             .collect();
         format!("{base}/#/silences/new?filter={}", encode(&format!("{{{}}}", quoted.join(","))))
     })
+}
+
+/// The rule's uid and organisation, if Grafana itself is the sender. What it hands to an Alertmanager is
+/// silenced there.
+fn grafana_rule(subject: &Subject, sender: &str) -> Option<(String, Option<String>)> {
+    let source = web_url(&subject.generator_url)?;
+    let path = source.as_str().strip_prefix(sender)?.strip_prefix("/alerting/grafana/")?;
+    let organisation = source.query_pairs().find(|(name, _)| name == "orgId");
+    Some((path.split_once('/')?.0.into(), organisation.map(|(_, id)| id.into())))
+}
+
+/// Before 0.32, Alertmanager's page keeps the backslash of an escape, and the silence then matches nothing.
+fn needs_escape(c: char) -> bool {
+    matches!(c, '"' | '\\') || c.is_control()
+}
+
+/// A regular expression for `text` that has no backslash.
+fn pattern(text: &str) -> String {
+    let parts = text.chars().map(|c| match c {
+        '\n' => "[[:space:]]".into(),
+        c if needs_escape(c) || c == '^' => ".".into(),
+        c if ".+*?()|[]{}$".contains(c) => format!("[{c}]"),
+        c => c.to_string(),
+    });
+    parts.collect()
 }
 
 /// Label, operator and value: they cover every pod of the subject, and no other subject.
@@ -45,6 +76,7 @@ fn matchers(subject: &Subject) -> Vec<(String, &'static str, String)> {
     let names_owner = |name: &str, value: &str| {
         name.contains("namespace") && Some(value) == subject.owner.namespace.as_deref()
     };
+    let sent_as = |name: &str| subject.sent_as.get(name).unwrap_or(name).to_owned();
     let labels = subject.labels.iter();
     // Without a label known to name the owner, one of `dedup.owner_labels` did.
     let has_usual_owner = labels.clone().any(|(name, value)| names_owner(name, value));
@@ -54,20 +86,20 @@ fn matchers(subject: &Subject) -> Vec<(String, &'static str, String)> {
                 || names_owner(name, value)
                 || (!has_usual_owner && Some(value) == subject.owner.namespace.as_deref())
         })
-        .map(|(name, value)| (name.to_owned(), "=", value.to_owned()))
+        .map(|(name, value)| (sent_as(name), "=", value.to_owned()))
         .collect();
     if let Some(cluster) = &subject.owner.cluster {
         // `?cluster=` may have added the label, and then the sender's alert has none.
-        matchers.push(("cluster".into(), "=~", format!("{}|", regex::escape(cluster))));
+        matchers.push((sent_as("cluster"), "=~", format!("{}|", pattern(cluster))));
     }
     // A redacted or clipped value would match nothing.
     let particulars =
         subject.particulars().filter(|(_, value)| !value.contains(MASK) && !value.ends_with('…'));
     let particulars = particulars.map(|(name, value)| (name, "=", value.to_owned()));
     for (name, op, value) in workload(subject).into_iter().chain(particulars) {
-        let name = subject.sent_as.get(name).unwrap_or(name);
-        if matchers.iter().all(|(known, ..)| known != name) {
-            matchers.push((name.into(), op, value));
+        let name = sent_as(name);
+        if matchers.iter().all(|(known, ..)| *known != name) {
+            matchers.push((name, op, value));
         }
     }
     matchers
@@ -84,7 +116,7 @@ fn workload(subject: &Subject) -> Option<(&str, &'static str, String)> {
     let generated = ["job_name", "pod"].into_iter().find_map(|label| {
         let suffix = subject.label(label)?.strip_prefix(name)?.strip_prefix('-')?;
         // As many parts as this one has, so that `cart` leaves the pods of `cart-api` alone.
-        Some((label, "=~", name.to_owned() + &"-[^-]+".repeat(suffix.split('-').count())))
+        Some((label, "=~", pattern(name) + &"-[^-]+".repeat(suffix.split('-').count())))
     });
     generated.or_else(|| Some(("pod", "=", subject.label("pod")?.into())))
 }
@@ -110,7 +142,9 @@ mod tests {
                 &[("namespace", "shop"), ("deployment", "cart")],
                 r#"namespace="shop",deployment="cart""#,
             ),
-            (&[("node", "n1"), ("cluster", "eu.1")], r#"cluster=~"eu\\.1|",node="n1""#),
+            (&[("node", "n1"), ("cluster", "eu.1")], r#"cluster=~"eu[.]1|",node="n1""#),
+            (&[("node", "n1"), ("cluster", "prod-eu")], r#"cluster=~"prod-eu|",node="n1""#),
+            (&[("volume", r#"C:\data "(1)""#)], r#"volume=~"C:.data .[(]1[)].""#),
             (
                 &[
                     ("namespace", "monitoring"),
@@ -158,12 +192,19 @@ mod tests {
     }
 
     #[test]
-    fn a_grafana_alert_is_silenced_in_grafana() {
-        let generator_url = "https://am.example/x/alerting/grafana/uid/view".into();
+    fn a_grafana_alert_is_silenced_where_it_was_sent_from() {
+        let link = |grafana: &str| {
+            let generator_url = format!("{grafana}/alerting/grafana/abc123/view?orgId=2");
+            silence(&Subject { generator_url, ..subject(&[]) }).unwrap().to_string()
+        };
         assert_eq!(
-            silence(&Subject { generator_url, ..subject(&[]) }).unwrap().as_str(),
-            "https://am.example/x/alerting/silence/new?alertmanager=grafana&matcher=alertname%3DDown"
+            link("https://am.example/x"),
+            "https://am.example/x/alerting/silence/new?alertmanager=grafana\
+             &matcher=__alert_rule_uid__%3Dabc123&matcher=alertname%3DDown&orgId=2"
         );
+        for elsewhere in ["https://grafana.example", "https://am.example/x/grafana"] {
+            assert!(link(elsewhere).starts_with("https://am.example/x/#/silences/new?filter="));
+        }
     }
 
     #[test]

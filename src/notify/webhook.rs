@@ -9,7 +9,7 @@ use sha2::Sha256;
 use tokio::{net::TcpStream, time::timeout};
 
 use super::{
-    channels::retry,
+    channels::{retry, unconfirmed},
     http::{self, Endpoint},
 };
 use crate::{
@@ -56,14 +56,17 @@ impl Webhook {
     pub async fn send(&self, key: &str, body: &str) -> Sent {
         let response = match self.post(key, body).await {
             Ok(response) => response,
-            Err(cause) => return retry(cause),
+            Err(sent) => return sent,
         };
         let reply = format!("HTTP {}", response.status());
         match response.status().as_u16() {
             200..300 => Sent::Accepted { anchor: None },
             // These are about the body, which never changes, or say that the receiver is gone for good.
             400 | 410 | 413 | 415 | 422 => Sent::Refused { reply },
-            _ => Sent::Retry { reply, after: http::retry_after(&response) },
+            _ => match http::retry_after(&response) {
+                None if http::may_have_acted(response.status()) => unconfirmed(reply),
+                after => Sent::Retry { reply, after },
+            },
         }
     }
 
@@ -79,9 +82,9 @@ impl Webhook {
         }
     }
 
-    async fn post(&self, key: &str, body: &str) -> Result<Response, String> {
+    async fn post(&self, key: &str, body: &str) -> Result<Response, Sent> {
         let now = Time::now().timestamp().as_second().to_string();
-        let mut request = (self.endpoint.client()?.post(self.endpoint.url.clone()))
+        let mut request = (self.endpoint.client().map_err(retry)?.post(self.endpoint.url.clone()))
             .header(CONTENT_TYPE, "application/json")
             .header("Idempotency-Key", key)
             .header("X-Holmes-Relay-Timestamp", &now);
@@ -89,7 +92,13 @@ impl Webhook {
             let signature = sign(secret.current().expose(), &format!("{now}.{key}.{body}"));
             request = request.header("X-Holmes-Relay-Signature", format!("sha256={signature}"));
         }
-        request.body(body.to_owned()).send().await.map_err(http::describe)
+        request.body(body.to_owned()).send().await.map_err(|error| {
+            if http::may_have_arrived(&error) {
+                unconfirmed(http::describe(error))
+            } else {
+                retry(http::describe(error))
+            }
+        })
     }
 }
 

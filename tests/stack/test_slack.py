@@ -6,7 +6,7 @@ import pytest
 
 from harness.alerts import crash_loop, resolved
 from harness.model import CAUSE
-from harness.slack import CHANNEL, TOKEN, Slack
+from harness.slack import CHANNEL, CHANNEL_NAME, TOKEN, Slack
 
 
 @pytest.fixture
@@ -109,3 +109,36 @@ def test_what_an_unknown_channel_refuses_goes_to_default_to(relay, mailpit):
     text = mailpit.wait_for_mail(to="sre@example.com").text
 
     assert "Meant for slack:C0000000000, which refused it: channel_not_found" in text
+
+
+def test_a_channel_given_by_name_is_warned_of_and_threads_once_its_id_is_known(start_relay, slack):
+    routes = [{"matchers": [], "slack_channel": CHANNEL_NAME}]
+    relay = start_relay(slack=slack.config, routes=routes)
+    check = relay.cli("check", "--config", relay.config_file, "--live")
+    assert (check.returncode, "give the channel's id" in check.stdout) == (0, True)
+    relay.post(crash_loop("shop"))
+    slack.wait_for_posts(1)
+    assert "give the channel's id" in relay.log
+
+    parent = announce(slack, crash_loop("billing"))
+    relay.post(crash_loop("billing"))
+
+    assert slack.wait_for_posts(2)[1]["thread_ts"] == parent
+
+
+def test_the_live_check_names_a_missing_scope(new_relay, slack):
+    relay = new_relay(slack=slack.config, routes=[{"matchers": [], "slack_channel": CHANNEL}])
+
+    def check():
+        done = relay.cli("check", "--config", relay.config_file, "--live")
+        return done.returncode, done.stdout
+
+    code, said = check()
+    assert (code, "warning" in said) == (0, False)
+    slack.errors["conversations.history"] = ["missing_scope"]
+    code, said = check()
+    assert (code, "give the app channels:history" in said) == (0, True)
+    slack.scopes = "channels:history,chat:write.customize"
+    code, said = check()
+    assert (code, "lacks chat:write" in said) == (1, True)
+    assert slack.posted == []

@@ -44,18 +44,20 @@ pub fn compose(
     let fault = |error: &dyn std::fmt::Display| Fault::at_key("mail", error);
     let domain =
         url::Host::parse(from.email.domain()).map_or("invalid".into(), |it| it.to_string());
+    let id = format!("<{}@{domain}>", envelope.key);
     let mut builder = Message::builder()
         .from(from.clone())
         .to(to.as_str().parse().map_err(|error| fault(&error))?)
         .date(envelope.created.timestamp().into())
-        .message_id(Some(format!("<{}@{domain}>", envelope.key)));
+        .message_id(Some(id.clone()));
     builder = match thread {
         // Gmail and Outlook start a new conversation when the subject changes.
         Some(first) => builder
             .subject(format!("Re: {}", first.title))
             .in_reply_to(first.id.clone())
             .references(first.id.clone()),
-        None => builder.subject(subject_line(&parts.subject)),
+        // Amazon SES replaces the Message-ID, and then only this ties follow-ups to the first mail.
+        None => builder.subject(subject_line(&parts.subject)).references(id),
     };
     let list = parts.namespace.as_ref().map(|name| format!("{name}.")).unwrap_or_default();
     let meant_for = envelope.diversion.as_ref().map(|it| one_line(&it.meant_for.to_string()));

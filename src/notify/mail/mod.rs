@@ -7,12 +7,14 @@ mod login;
 mod oauth;
 mod replies;
 mod smtp;
+mod stalls;
 
 use std::path::PathBuf;
 
 pub use compose::{Parts, compose, escapes_clipping};
 pub use config::{MailConfig, OauthConfig, SmtpConfig, Tls};
 use smtp::Smtp;
+use tokio_util::sync::CancellationToken;
 
 use super::channels::retry;
 use crate::{
@@ -50,17 +52,23 @@ impl Mailer {
         }
     }
 
-    pub async fn send(&self, key: &str, to: &Address, content: &str) -> Sent {
+    pub async fn send(
+        &self,
+        key: &str,
+        to: &Address,
+        content: &str,
+        stop: &CancellationToken,
+    ) -> Sent {
         let sent = match self {
-            Self::Smtp(smtp) => smtp.send(to, content).await,
+            Self::Smtp(smtp) => smtp.send(to, content, stop).await,
             Self::Directory(folder) => directory::write(folder, key, content).await.map_err(retry),
         };
         sent.err().unwrap_or_else(|| Sent::Accepted { anchor: compose::anchor_of(content) })
     }
 
-    pub async fn probe(&self) -> Result<String, String> {
+    pub async fn probe(&self, recipients: &[&Address]) -> Result<String, String> {
         match self {
-            Self::Smtp(smtp) => smtp.probe().await,
+            Self::Smtp(smtp) => smtp.probe(recipients).await,
             Self::Directory(folder) => directory::probe(folder).await,
         }
     }

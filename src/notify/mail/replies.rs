@@ -23,6 +23,7 @@ const BAD_RECIPIENT: &[&str] = &["5.1.1", "5.1.2", "5.1.3", "5.1.6", "5.1.10", "
 const CURABLE: &[&str] = &[
     "5.1.7", "5.1.8", "5.2.2", "5.4.5", "relay", "rcpthosts", "sender", "send as", "helo", "client host",
     "authenticat", "starttls", "quota", "full", "limit", "too many", "blocked using", "spf", "not verified",
+    "outbound", "storedrv.submission", "sending", "dkim", "dmarc",
 ];
 const ABOUT_RECIPIENT: &[&str] = &["recipient", "mailbox", "user"];
 /// Enhanced status codes for its size or its form, whatever limit the text speaks of.
@@ -115,6 +116,9 @@ mod tests {
             (Content, "554 5.2.252 SendAsDenied; a@b.c not allowed to send as d@b.c"),
             (Content, "550 5.4.5 Daily user sending limit exceeded"),
             (Content, "554 Message rejected: Email address is not verified"),
+            (Content, "554 5.2.0 STOREDRV.Submission.Exception:OutboundSpamException; Failed"),
+            (Content, "550 5.7.501 Access denied, spam abuse detected from this outbound account"),
+            (Content, "554 5.7.1 Sending suspended: spam complaints"),
             (Content, "451 4.3.0 Try again later"),
         ] {
             assert!(!judge(step, reply), "{reply}");

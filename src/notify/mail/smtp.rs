@@ -16,21 +16,23 @@ use lettre::transport::smtp::{
     extension::{ClientId, Extension, MailParameter},
 };
 use tokio::{
-    sync::Semaphore,
+    sync::{Semaphore, SemaphorePermit},
     time::{Instant, timeout},
 };
+use tokio_util::sync::CancellationToken;
 
 use super::{
     MailConfig, SmtpConfig, Tls,
     login::Login,
     replies::{Step, describe, is_final, reply_of},
+    stalls::Stalls,
 };
 use crate::{
     fault::{Fault, Faults},
-    notify::channels::retry,
+    notify::channels::{retry, stopping, unconfirmed},
     policy::Address,
     report::Sent,
-    text,
+    text::{self, counted},
     time::MINUTE,
 };
 
@@ -38,6 +40,9 @@ const BEGIN_TIMEOUT: Duration = MINUTE;
 /// As RFC 5321 asks: a server that is slow to confirm has taken the message, and a retry would double it.
 const TRANSFER_TIMEOUT: Duration = Duration::from_mins(10);
 const GREETING_TIMEOUT: Duration = Duration::from_secs(20);
+const RESET_TIMEOUT: Duration = Duration::from_secs(5);
+/// Postfix slows a client down after ten refusals.
+const PROBED_RECIPIENTS: usize = 10;
 /// Firewalls forget quiet connections without telling either end.
 const MAX_IDLE: Duration = Duration::from_secs(20);
 
@@ -48,6 +53,7 @@ pub struct Smtp {
     login: Option<Login>,
     return_path: lettre::Address,
     permits: Semaphore,
+    stalls: Stalls,
     idle: Mutex<Vec<(AsyncSmtpConnection, Instant)>>,
 }
 
@@ -79,43 +85,102 @@ impl Smtp {
             login,
             return_path: bounce_to.unwrap_or(from.email),
             permits: Semaphore::new(mail.max_connections.min(Semaphore::MAX_PERMITS)),
+            stalls: Stalls::new(),
             idle: Mutex::default(),
         })
     }
 
-    /// The error is a retry or a refusal.
-    pub async fn send(&self, to: &Address, content: &str) -> Result<(), Sent> {
-        let invalid = |_| Sent::Refused { reply: format!("{to} is not a mail address") };
-        let to: lettre::Address = to.as_str().parse().map_err(invalid)?;
-        let begin = async { (self.permits.acquire().await, self.begin(content).await) };
-        let (_permit, connection) =
-            timeout(BEGIN_TIMEOUT, begin).await.map_err(|_| retry(self.too_slow()))?;
-        let mut connection = connection.map_err(retry)?;
-        let attempt = async {
-            let sent = transfer(&mut connection, to, content).await;
-            if sent.is_ok() || connection.command(Rset).await.is_ok() {
+    /// `stop` ends it only while none of the content has left.
+    pub async fn send(
+        &self,
+        to: &Address,
+        content: &str,
+        stop: &CancellationToken,
+    ) -> Result<(), Sent> {
+        let offered = stop.run_until_cancelled(self.offer(to, content)).await;
+        let (_permit, mut connection) = offered.ok_or_else(stopping)??;
+        match timeout(TRANSFER_TIMEOUT, connection.message(content.as_bytes())).await {
+            Ok(Ok(_)) => {
                 self.idle().push((connection, Instant::now()));
+                Ok(())
             }
-            sent.map_err(|(step, error)| match reply_of(&error) {
-                Some((code, text)) if is_final(step, code, &text) => {
-                    Sent::Refused { reply: describe(&error) }
-                }
-                _ => retry(describe(&error)),
-            })
-        };
-        timeout(TRANSFER_TIMEOUT, attempt).await.unwrap_or_else(|_| Err(retry(self.too_slow())))
+            Ok(Err(error)) if error.status().is_some() => {
+                Err(self.refusal(connection, Step::Content, &error).await)
+            }
+            Ok(Err(error)) => Err(unconfirmed(describe(&error))),
+            Err(_) => Err(unconfirmed(self.too_slow())),
+        }
     }
 
-    /// Goes as far as naming the sender, and no further.
-    pub async fn probe(&self) -> Result<String, String> {
-        let attempt = async {
-            self.begin("").await?.abort().await;
-            Ok(())
+    /// A connection on which the server waits for the content.
+    async fn offer(
+        &self,
+        to: &Address,
+        content: &str,
+    ) -> Result<(Option<SemaphorePermit<'_>>, AsyncSmtpConnection), Sent> {
+        let recipient = recipient(to).map_err(|reply| Sent::Refused { reply })?;
+        let stalled = || retry(format!("{} does not answer for {to}", self.server()));
+        let patience = self.stalls.patience(to).ok_or_else(stalled)?;
+        let begin = async { (self.permits.acquire().await.ok(), self.begin(content).await) };
+        let (permit, connection) =
+            timeout(BEGIN_TIMEOUT, begin).await.map_err(|_| retry(self.too_slow()))?;
+        let mut connection = connection.map_err(retry)?;
+        let asked = Instant::now();
+        let ask = async {
+            connection.command(recipient).await.map_err(|error| (Step::Recipient, error))?;
+            connection.command(Data).await.map_err(|error| (Step::Content, error))
         };
-        timeout(BEGIN_TIMEOUT, attempt).await.unwrap_or_else(|_| Err(self.too_slow()))?;
+        let Ok(answer) = timeout(patience.wait, ask).await else {
+            self.stalls.timed_out(to, &patience);
+            return Err(stalled());
+        };
+        self.stalls.answered(to, asked.elapsed());
+        match answer {
+            Ok(_) => Ok((permit, connection)),
+            Err((step, error)) => Err(self.refusal(connection, step, &error).await),
+        }
+    }
+
+    async fn refusal(
+        &self,
+        mut connection: AsyncSmtpConnection,
+        step: Step,
+        error: &Error,
+    ) -> Sent {
+        if let Ok(Ok(_)) = timeout(RESET_TIMEOUT, connection.command(Rset)).await {
+            self.idle().push((connection, Instant::now()));
+        }
+        match reply_of(error) {
+            Some((code, text)) if is_final(step, code, &text) => {
+                Sent::Refused { reply: describe(error) }
+            }
+            _ => retry(describe(error)),
+        }
+    }
+
+    /// Goes as far as naming each recipient, where Postfix and Exim first object to a client, and no further.
+    pub async fn probe(&self, recipients: &[&Address]) -> Result<String, String> {
+        let attempt = async {
+            let mut connection = self.begin("").await?;
+            let mut refusals = Vec::new();
+            for to in recipients.iter().take(PROBED_RECIPIENTS) {
+                if let Err(error) = connection.command(recipient(to)?).await {
+                    refusals.push(format!("{to}: {}", describe(&error)));
+                }
+            }
+            connection.abort().await;
+            Ok(refusals)
+        };
+        let refusals: Vec<_> =
+            timeout(BEGIN_TIMEOUT, attempt).await.unwrap_or_else(|_| Err(self.too_slow()))?;
         let login =
             self.login.as_ref().map_or("no login".into(), |it| format!("as {}", it.username));
-        Ok(format!("{} takes mail from {}, {login}", self.server(), self.return_path))
+        let mail = format!("mail from {}, {login}", self.return_path);
+        if !refusals.is_empty() {
+            return Err(format!("{} refuses {mail}, to {}", self.server(), refusals.join("; ")));
+        }
+        let asked = counted(recipients.len().min(PROBED_RECIPIENTS), "address", "addresses");
+        Ok(format!("{} takes {mail}, to {asked} of the config", self.server()))
     }
 
     /// A connection on which the sender has been accepted.
@@ -186,15 +251,9 @@ impl Smtp {
     }
 }
 
-async fn transfer(
-    connection: &mut AsyncSmtpConnection,
-    to: lettre::Address,
-    content: &str,
-) -> Result<(), (Step, Error)> {
-    connection.command(Rcpt::new(to, vec![])).await.map_err(|error| (Step::Recipient, error))?;
-    connection.command(Data).await.map_err(|error| (Step::Content, error))?;
-    connection.message(content.as_bytes()).await.map_err(|error| (Step::Content, error))?;
-    Ok(())
+fn recipient(to: &Address) -> Result<Rcpt, String> {
+    let address = to.as_str().parse().map_err(|_| format!("{to} is not a mail address"))?;
+    Ok(Rcpt::new(address, Vec::new()))
 }
 
 fn authority(file: &Path) -> Result<Certificate, Fault> {

@@ -86,7 +86,7 @@ async fn a_folder_gets_one_file_however_often_a_delivery_is_tried() {
         let sent = channels.send(&envelope, &content, None).await;
         assert_eq!(sent, Sent::Accepted { anchor: anchor.clone() });
     }
-    assert!(channels.probe().await[0].1.is_ok());
+    assert!(channels.probe(&[]).await[0].1.is_ok());
     assert_eq!(folder.read_dir().unwrap().count(), 1);
     assert_eq!(std::fs::read_to_string(folder.join("5eed.2a.1.eml")).unwrap(), content);
 }

@@ -23,9 +23,10 @@ const MAIL_STYLES: &[(&str, &str)] = &[
     ("blockquote", "margin:0 0 10px;padding-left:12px;border-left:3px solid #9aa3af"),
     ("code", "font-family:Menlo,Consolas,monospace;font-size:13px;background-color:#e9ecf0"),
     ("pre", "margin:6px 0 10px;padding:10px 12px;font-family:Menlo,Consolas,monospace;font-size:13px;line-height:1.45;white-space:pre-wrap;background-color:#1f2733;color:#f1f4f8"),
-    ("table", "width:100%;table-layout:fixed;margin-bottom:10px;border-collapse:collapse;font-size:13px"),
-    ("th", "padding:4px 8px 4px 0;text-align:left;border-bottom:1px solid #9aa3af"),
-    ("td", "padding:4px 8px 4px 0;vertical-align:top"),
+    ("div", "margin-bottom:10px;overflow-x:auto"),
+    ("table", "border-collapse:collapse;font-size:13px;word-wrap:normal"),
+    ("th", "padding:4px 12px 4px 0;text-align:left;border-bottom:1px solid #9aa3af"),
+    ("td", "padding:4px 12px 4px 0;vertical-align:top"),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

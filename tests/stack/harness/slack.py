@@ -8,6 +8,7 @@ from harness.http_server import HttpServer, Request
 from harness.process import wait_for
 
 CHANNEL = "C0123456789"
+CHANNEL_NAME = "#alerts"
 TOKEN = "xoxb-quokka"
 # Slack may return fewer than `limit`; some apps never get more than this.
 PAGE = 15
@@ -25,6 +26,7 @@ class Slack(HttpServer):
         # By method: the errors of its next calls.
         self.errors: dict[str, list[str]] = {}
         self.retry_after = 1
+        self.scopes = "channels:history,chat:write"
 
     def add(self, age: float = 0, **post: Any) -> str:
         """Posts as another app, and returns the `ts`."""
@@ -52,14 +54,17 @@ class Slack(HttpServer):
             self.posted.append({**arguments, "ts": self.add(**arguments)})
             request.reply(200, {"ok": True, "channel": CHANNEL, "ts": self.posted[-1]["ts"]})
         else:
-            request.reply(200, {"ok": True, "team": "Example", "user": "holmes"})
+            body = b'{"ok": true, "team": "Example", "user": "holmes"}'
+            request.begin(200, {"x-oauth-scopes": self.scopes, "Content-Length": str(len(body))})
+            request.wfile.write(body)
 
     def _error(self, method: str, arguments: Post, authorization: str) -> str | None:
         if authorization != f"Bearer {TOKEN}":
             return "invalid_auth"
         if self.errors.get(method):
             return self.errors[method].pop(0)
-        if arguments.get("channel", CHANNEL) != CHANNEL:
+        known = [CHANNEL, CHANNEL_NAME] if method == "chat.postMessage" else [CHANNEL]
+        if arguments.get("channel", CHANNEL) not in known:
             return "channel_not_found"
         sizes = [len(block["text"]["text"]) for block in arguments.get("blocks", [])]
         if len(sizes) > 50 or not all(1 <= size <= 3000 for size in sizes):

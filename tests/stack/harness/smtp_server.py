@@ -25,12 +25,24 @@ class Session(StreamRequestHandler):
             return f"250-scripted\r\n250 AUTH {self.server.mechanism}"
         if verb == "AUTH":
             return self.login(*argument.split())
+        if verb == "RCPT":
+            self.recipient = argument.removeprefix("TO:").strip("<>")
+            self.stall("RCPT")
         if verb == "DATA":
             self.server.takes_data.wait()
             self.say("354 go on")
-            self.server.mails.append((time.monotonic(), "\n".join(iter(self.hear, "."))))
+            mail = "\n".join(iter(self.hear, "."))
+            if refusal := self.server.replies.get("."):
+                return refusal
+            self.server.mails.append((time.monotonic(), mail))
+            self.stall(".")
             self.accepted += 1
         return "250 ok"
+
+    def stall(self, step: str) -> None:
+        if self.server.stalls.get(self.recipient) == step:
+            self.server.stalled.append(self.recipient)
+            self.server.goes_on.wait()
 
     def login(self, mechanism: str, initial: str = "") -> str:
         if mechanism == "LOGIN":
@@ -65,7 +77,7 @@ class SmtpServer(ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), Session)
         self.smtp = {"host": "127.0.0.1", "port": self.server_address[1], "tls": "none"}
         self.mechanism = "XOAUTH2"
-        # By verb, in place of the usual reply.
+        # By verb, in place of the usual reply; `.` is the end of the content.
         self.replies: dict[str, str] = {}
         self.revoked: set[str] = set()
         # After this many it hangs up without a word.
@@ -73,6 +85,10 @@ class SmtpServer(ThreadingTCPServer):
         # While it is clear, DATA gets no answer.
         self.takes_data = threading.Event()
         self.takes_data.set()
+        # By recipient: the step, `RCPT` or `.`, that gets no answer until `goes_on` is set.
+        self.stalls: dict[str, str] = {}
+        self.stalled: list[str] = []
+        self.goes_on = threading.Event()
         self.connections = 0
         self.logins: list[str] = []
         self.mails: list[tuple[float, str]] = []
@@ -82,5 +98,6 @@ class SmtpServer(ThreadingTCPServer):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.goes_on.set()
         self.shutdown()
         self.server_close()
