@@ -59,8 +59,12 @@ fn parse(url: &str) -> Result<(Config, MakeRustlsConnect), String> {
         return Err("an @ in the user name or password must be written as %40".into());
     }
     let mut tls = TlsOptions::default();
-    let mut others: Vec<_> = query.trim_start_matches('?').split_terminator('&').collect();
-    others.retain(|parameter| !tls.take(parameter));
+    let mut others = Vec::new();
+    for parameter in query.trim_start_matches('?').split_terminator('&') {
+        if !tls.take(parameter) {
+            others.extend(translate(parameter)?);
+        }
+    }
     let mut config: Config = format!("{base}?{}", others.join("&")).parse().map_err(
         |error: tokio_postgres::Error| match error.source() {
             // An unknown option might be the rest of a password.
@@ -85,6 +89,22 @@ fn parse(url: &str) -> Result<(Config, MakeRustlsConnect), String> {
     Ok((config, connector))
 }
 
+/// One of libpq's parameters as tokio-postgres takes it; none if it changes nothing here.
+fn translate(parameter: &str) -> Result<Option<String>, String> {
+    match parameter.split_once('=').unwrap_or_default() {
+        ("target_session_attrs", "read-only" | "standby") => {
+            Err("target_session_attrs must allow the primary, since the relay writes".into())
+        }
+        ("gssencmode", "require") => Err("gssencmode=require is not supported; use TLS".into()),
+        ("target_session_attrs", "any" | "primary" | "read-write" | "prefer-standby")
+        | ("gssencmode", "disable" | "prefer")
+        | ("gsslib" | "gssdelegation" | "krbsrvname" | "sslcompression", _)
+        | ("client_encoding" | "fallback_application_name", _) => Ok(None),
+        ("keepalives_count", count) => Ok(Some(format!("keepalives_retries={count}"))),
+        _ => Ok(Some(parameter.into())),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use tokio_postgres::config::SslMode;
@@ -104,6 +124,15 @@ mod tests {
     }
 
     #[test]
+    fn libpqs_other_parameters_are_taken() {
+        let url = "postgres://db/relay?target_session_attrs=primary&gssencmode=disable&sslsni=0\
+                   &keepalives_count=4&client_encoding=UTF8&ssl_min_protocol_version=TLSv1.3";
+        let (config, _) = parse(url).unwrap();
+        assert_eq!(config.get_target_session_attrs(), TargetSessionAttrs::ReadWrite);
+        assert_eq!(config.get_keepalives_retries(), Some(4));
+    }
+
+    #[test]
     fn a_bad_url_is_refused_by_its_cause_and_without_its_password() {
         for (url, cause) in [
             ("mysql://relay:hunter2@db/relay", "must start with postgres://"),
@@ -111,6 +140,8 @@ mod tests {
             ("postgres://relay:hunter2@db:port/relay", "`port`"),
             ("postgres://relay:hunter2@db/relay?sslmod=require", "unknown option `sslmod`"),
             ("postgres://db/relay?password=a&hunter2=b", "is not a valid"),
+            ("postgres://relay:hunter2@db?target_session_attrs=standby", "allow the primary"),
+            ("postgres://relay:hunter2@db?gssencmode=require", "use TLS"),
             ("postgres://relay:hunter2@/relay", "names no host"),
             ("postgres://relay:hunter2@db/relay?sslmode=verify", "sslmode must be"),
             ("postgres://relay:hunter2@db/relay?sslmode=verify-ca", "needs sslrootcert"),

@@ -1,22 +1,32 @@
-//! libpq's `sslmode`, `sslrootcert`, `sslcert` and `sslkey`, which tokio-postgres leaves to its caller.
+//! libpq's `sslmode` and its other TLS parameters, which tokio-postgres leaves to its caller.
 
 use std::{path::Path, sync::Arc};
 
 use percent_encoding::percent_decode_str;
 use rustls::{
-    ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    CertificateError, ClientConfig, DEFAULT_VERSIONS, DigitallySignedStruct, Error, RootCertStore,
+    SignatureScheme, SupportedProtocolVersion,
     client::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
     },
     crypto::{self, WebPkiSupportedAlgorithms},
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    pki_types::{
+        CertificateDer, PrivateKeyDer, ServerName, SubjectPublicKeyInfoDer, UnixTime,
+        pem::PemObject,
+    },
     server::ParsedCertificate,
 };
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
+use webpki::{EndEntityCert, RawPublicKeyEntity};
 
 use crate::text;
+
+static ONLY_1_3: &[&SupportedProtocolVersion] = &[&rustls::version::TLS13];
+
+const VERSION_1: &str = "the server's certificate is of X.509 version 1, whose issuer and name cannot be \
+                         verified; issue it again with a subjectAltName";
 
 #[derive(Default)]
 pub struct TlsOptions {
@@ -24,6 +34,8 @@ pub struct TlsOptions {
     root_cert: Option<String>,
     cert: Option<String>,
     key: Option<String>,
+    sni: Option<String>,
+    min_version: Option<String>,
 }
 
 impl TlsOptions {
@@ -34,6 +46,8 @@ impl TlsOptions {
             Some(("sslrootcert", value)) => (&mut self.root_cert, value),
             Some(("sslcert", value)) => (&mut self.cert, value),
             Some(("sslkey", value)) => (&mut self.key, value),
+            Some(("sslsni", value)) => (&mut self.sni, value),
+            Some(("ssl_min_protocol_version", value)) => (&mut self.min_version, value),
             _ => return false,
         };
         *option = Some(percent_decode_str(value).decode_utf8_lossy().into());
@@ -70,8 +84,10 @@ impl TlsOptions {
             checks_name: mode_name == "verify-full",
             algorithms: provider.signature_verification_algorithms,
         };
+        let is_only_1_3 =
+            self.min_version.as_ref().is_some_and(|it| it.eq_ignore_ascii_case("TLSv1.3"));
         let builder = ClientConfig::builder_with_provider(provider.into())
-            .with_safe_default_protocol_versions()
+            .with_protocol_versions(if is_only_1_3 { ONLY_1_3 } else { DEFAULT_VERSIONS })
             .map_err(|error| error.to_string())?
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier));
@@ -85,6 +101,7 @@ impl TlsOptions {
             }
             _ => return Err("sslcert and sslkey must be given together".into()),
         };
+        config.enable_sni = self.sni.as_deref() != Some("0");
         // `sslnegotiation=direct` requires it.
         config.alpn_protocols = vec![b"postgresql".to_vec()];
         Ok((mode, MakeRustlsConnect::new(config)))
@@ -135,9 +152,16 @@ impl ServerCertVerifier for Verifier {
         let Some(Trust { certificates, roots }) = &self.trust else {
             return Ok(ServerCertVerified::assertion());
         };
-        let certificate = ParsedCertificate::try_from(end_entity)?;
         // A self-signed certificate may be given as its own authority.
-        if !certificates.iter().any(|trusted| trusted == end_entity) {
+        let is_trusted = certificates.iter().any(|trusted| trusted == end_entity);
+        if is_trusted && !self.checks_name {
+            return Ok(ServerCertVerified::assertion());
+        }
+        if let Err(webpki::Error::UnsupportedCertVersion) = EndEntityCert::try_from(end_entity) {
+            return Err(Error::General(VERSION_1.into()));
+        }
+        let certificate = ParsedCertificate::try_from(end_entity)?;
+        if !is_trusted {
             let all = self.algorithms.all;
             verify_server_cert_signed_by_trust_anchor(
                 &certificate,
@@ -159,7 +183,13 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls12_signature(message, certificate, signed, &self.algorithms)
+        let key = public_key(certificate)?;
+        let key = RawPublicKeyEntity::try_from(&key).map_err(|_| CertificateError::BadEncoding)?;
+        let schemes = self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
+        (schemes.flat_map(|(_, algorithms)| *algorithms))
+            .any(|algorithm| key.verify_signature(*algorithm, message, signed.signature()).is_ok())
+            .then(HandshakeSignatureValid::assertion)
+            .ok_or_else(|| CertificateError::BadSignature.into())
     }
 
     fn verify_tls13_signature(
@@ -168,10 +198,19 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signed: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        crypto::verify_tls13_signature(message, certificate, signed, &self.algorithms)
+        let key = public_key(certificate)?;
+        crypto::verify_tls13_signature_with_raw_key(message, &key, signed, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
     }
+}
+
+/// Also of a version 1 certificate, which the recipe in PostgreSQL's manual makes and rustls reads only as an
+/// authority's.
+fn public_key(certificate: &CertificateDer) -> Result<SubjectPublicKeyInfoDer<'static>, Error> {
+    let anchor =
+        webpki::anchor_from_trusted_cert(certificate).map_err(|_| CertificateError::BadEncoding)?;
+    Ok(webpki::spki_for_anchor(&anchor))
 }
