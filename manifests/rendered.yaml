@@ -731,7 +731,7 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: holmes-relay
-      app.kubernetes.io/instance: holmes-react
+      app: holmes-react
   endpoints:
     - port: http
 ---
@@ -743,6 +743,7 @@ metadata:
   labels:
     app.kubernetes.io/name: holmes-relay
     app.kubernetes.io/instance: holmes-react
+    app: holmes-react
 spec:
   selector:
     app.kubernetes.io/name: holmes-relay

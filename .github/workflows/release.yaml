@@ -44,9 +44,16 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - run: |
+      # A binary needs the glibc that it was linked with, or a later one. Debian 11 has 2.31.
+      - if: runner.os == 'Linux'
+        run: |
+          docker run --rm --user "$(id -u)" --volume "$PWD:/source" --workdir /source rust:1.95-bullseye \
+            cargo build --release --locked --bin holmes-relay
+      - if: runner.os != 'Linux'
+        run: |
           rustup toolchain install 1.95 --profile minimal
           cargo +1.95 build --release --locked --bin holmes-relay
+      - run: |
           tar -czf "holmes-relay-${GITHUB_REF_NAME#v}-$PLATFORM.tar.gz" LICENSE -C target/release holmes-relay
       - uses: actions/upload-artifact@v6
         with:

@@ -4,6 +4,7 @@ description: Turns Alertmanager alerts into HolmesGPT investigations and deliver
 type: application
 version: 0.1.0
 appVersion: 0.1.0
+kubeVersion: ">=1.22.0-0"
 keywords: [alertmanager, holmesgpt, sre]
 annotations:
   licenses: Apache-2.0

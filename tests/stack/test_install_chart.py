@@ -64,9 +64,24 @@ def test_a_missing_or_mistyped_value_is_named(values, named):
 
 
 def test_a_secret_written_into_the_values_is_refused_and_not_repeated():
-    with pytest.raises(RuntimeError, match=r"smtp.password") as refusal:
+    with pytest.raises(RuntimeError, match=r"smtp.password.*a reference such as") as refusal:
         render(config={"mail": {"smtp": {"password": "hunter2"}}})
     assert "hunter2" not in str(refusal.value)
+
+
+def test_the_service_monitor_finds_the_service_after_argo_cd_has_relabelled_it():
+    objects = render()
+    labels = find(objects, "Service")["metadata"]["labels"] | {"app.kubernetes.io/instance": "app"}
+    wanted = find(objects, "ServiceMonitor")["spec"]["selector"]["matchLabels"]
+    assert wanted.items() <= labels.items()
+    other = find(render(name="other"), "Service", "other")["metadata"]["labels"]
+    assert not wanted.items() <= other.items()
+
+
+@pytest.mark.parametrize(("version", "sleeps"), [("1.29.9-eks-1", False), ("1.30.0", True)])
+def test_only_a_cluster_that_knows_the_sleep_hook_gets_it(version, sleeps):
+    text = helm("template", CHART, f"--kube-version={version}", values={"config": POSTGRES})
+    assert ("lifecycle" in pod_of(objects_in(text))["spec"]["containers"][0]) == sleeps
 
 
 def test_rendering_twice_gives_the_same_objects_and_no_secret_data():

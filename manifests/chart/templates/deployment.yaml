@@ -65,8 +65,8 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
             timeoutSeconds: 3
-          {{- if $postgres }}
-          # Keeps answering until the Service has stopped sending here.
+          {{- if and $postgres (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}
+          # Keeps answering until the Service has stopped sending here. Older clusters have no `sleep`.
           lifecycle:
             preStop:
               sleep: {seconds: 5}

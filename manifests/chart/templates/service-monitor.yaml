@@ -6,7 +6,9 @@ metadata:
 spec:
   selector:
     matchLabels:
-      {{- include "holmes-relay.selector" . | nindent 6 }}
+      {{- /* Argo CD's label tracking overwrites the Service's app.kubernetes.io/instance. */}}
+      app.kubernetes.io/name: holmes-relay
+      app: {{ .Values.name }}
   endpoints:
     - port: http
 {{- end }}

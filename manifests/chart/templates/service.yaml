@@ -1,7 +1,7 @@
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "holmes-relay.metadata" (dict "root" .) | nindent 2 }}
+  {{- include "holmes-relay.metadata" (dict "root" . "labels" (dict "app" .Values.name)) | nindent 2 }}
 spec:
   selector:
     {{- include "holmes-relay.selector" . | nindent 4 }}
