@@ -12,11 +12,12 @@ use anyhow::{Context, Result};
 use holmes_relay::{
     alert::Body,
     config::Config,
+    engine::{Admission, Arrival, Channel, Cursor, End, Engine, Findings},
     metrics::Metrics,
     pipeline::Settings,
     policy::{Plan, Reason, Switch},
     report::{Report, Sent, Verdict},
-    store::{Admission, Arrival, Channel, Cursor, End, Store, StoreConfig, history::Findings},
+    store::StoreConfig,
     time::{HOUR, Time},
 };
 use serde_json::{Value, json};
@@ -52,18 +53,18 @@ fn body(hour: u64) -> String {
 }
 
 /// Does an hour's work, and returns the number of runs for `shop`.
-async fn live_an_hour(store: &Store, settings: &Settings, hour: u64) -> Result<usize> {
+async fn live_an_hour(engine: &Engine, settings: &Settings, hour: u64) -> Result<usize> {
     let json = body(hour);
     let reduced = settings.reduce(Body::parse(&json)?, None);
     let arrivals = reduced
         .subjects
         .iter()
         .map(|draft| Arrival { subject: settings.subject_of(draft), route: "".into() });
-    store.admit(Admission { group: reduced.group, arrivals: arrivals.collect() }).await?;
+    engine.admit(Admission { group: reduced.group, arrivals: arrivals.collect() }).await?;
 
     let mut runs = 0;
-    while store.status().await?.queued > 0 {
-        for claim in store.claim(Switch::on(), Some(Default::default())).await?.claims {
+    while engine.status().await?.queued > 0 {
+        for claim in engine.claim(Switch::on(), Some(Default::default())).await?.claims {
             let report = Report {
                 verdict: Verdict { rest: "word ".repeat(600), ..Verdict::default() },
                 ..Report::default()
@@ -74,19 +75,19 @@ async fn live_an_hour(store: &Store, settings: &Settings, hour: u64) -> Result<u
             };
             runs +=
                 usize::from(end == End::Answered && claim.lease.lane.owner.to_string() == "shop");
-            store.finish(claim.lease.id, end, Findings { report, ..Findings::default() }).await?;
+            engine.finish(claim.lease.id, end, Findings { report, ..Findings::default() }).await?;
         }
     }
-    for (destination, _) in store.upcoming_deliveries().await? {
-        while let Some(attempt) = store.claim_delivery(Channel::of(&destination)).await? {
-            store
+    for (destination, _) in engine.upcoming_deliveries().await? {
+        while let Some(attempt) = engine.claim_delivery(Channel::of(&destination)).await? {
+            engine
                 .settle_delivery(Arc::new(attempt), String::new(), Sent::Accepted { anchor: None })
                 .await?;
         }
     }
     let mut cursor = hour.is_multiple_of(12).then(Cursor::default);
     while let Some(from) = cursor {
-        cursor = store.expire(from).await?;
+        cursor = engine.expire(from).await?;
     }
     Ok(runs)
 }
@@ -105,7 +106,7 @@ async fn store_memory_and_metrics_level_off_and_three_weeks_cost_six_runs() -> R
         (Arc::new(Metrics::new(Reason::VARIANTS)), Arc::new(AtomicU64::new(1_800_000_000_000)));
     let (config, clock) =
         (StoreConfig { path: folder.path().into(), ..StoreConfig::default() }, now.clone());
-    let store = Store::open(
+    let engine = Engine::open(
         &config,
         settings.policy.clone(),
         metrics.clone(),
@@ -115,7 +116,7 @@ async fn store_memory_and_metrics_level_off_and_three_weeks_cost_six_runs() -> R
 
     let (mut runs, mut readings) = (0, Vec::new());
     for hour in 0..=60 * 24 {
-        runs += live_an_hour(&store, &settings, hour).await?;
+        runs += live_an_hour(&engine, &settings, hour).await?;
         now.fetch_add(HOUR.as_millis() as u64, Relaxed);
         if hour.is_multiple_of(10 * 24) {
             let (disk, memory) =

@@ -16,14 +16,15 @@ use futures::future::try_join_all;
 use holmes_relay::{
     alert::{Body, Subject},
     config::Config,
+    engine::{
+        Admission, Arrival, Channel, End, Engine, Findings, Tally,
+        records::{Note, NoteKind},
+    },
     metrics::Metrics,
     pipeline::Settings,
     policy::{Reason, Switch, Usage},
     report::{Audit, Call, CallStatus, Report, Sent, Verdict},
-    store::{
-        Admission, Arrival, Channel, End, Store, StoreConfig, Tally,
-        history::{Findings, Note, NoteKind},
-    },
+    store::StoreConfig,
     time::{DAY, Time},
 };
 use serde_json::json;
@@ -111,27 +112,27 @@ async fn fill(path: &Path, count: usize) -> Result<()> {
     });
     let config = StoreConfig { path: path.into(), ..StoreConfig::default() };
     let metrics = Arc::new(Metrics::new(Reason::VARIANTS));
-    let store = Store::open(&config, settings.policy.clone(), metrics, clock.clone()).await?;
+    let engine = Engine::open(&config, settings.policy.clone(), metrics, clock.clone()).await?;
 
     let mut investigated = 0;
     for first in (0..count).step_by(NAMESPACES) {
         let subjects = subjects(&settings, first..count.min(first + NAMESPACES))?;
         let arrivals = subjects.into_iter().map(|subject| Arrival { subject, route: "".into() });
-        store.admit(Admission { group: 0, arrivals: arrivals.collect() }).await?;
+        engine.admit(Admission { group: 0, arrivals: arrivals.collect() }).await?;
         loop {
-            let claims = store.claim(Switch::on(), None).await?.claims;
+            let claims = engine.claim(Switch::on(), None).await?.claims;
             if claims.is_empty() {
                 break;
             }
             investigated += claims.len();
             let finished =
-                claims.iter().map(|it| store.finish(it.lease.id, End::Answered, findings()));
+                claims.iter().map(|it| engine.finish(it.lease.id, End::Answered, findings()));
             try_join_all(finished).await?;
         }
         let mail = Channel::of(&settings.policy.operators());
-        while let Some(attempt) = store.claim_delivery(mail.clone()).await? {
+        while let Some(attempt) = engine.claim_delivery(mail.clone()).await? {
             let accepted = Sent::Accepted { anchor: None };
-            store.settle_delivery(Arc::new(attempt), String::new(), accepted).await?;
+            engine.settle_delivery(Arc::new(attempt), String::new(), accepted).await?;
         }
         now.fetch_add(month.as_millis() as u64 / rounds as u64, Relaxed);
     }
@@ -146,8 +147,8 @@ async fn fill(path: &Path, count: usize) -> Result<()> {
                 Note { kind, subject, first: clock(), last: clock(), alerts: 9 },
             )
         });
-    store.save_tally(Tally { notes: notes.collect(), ..Tally::default() }).await?;
-    store.close().await;
+    engine.save_tally(Tally { notes: notes.collect(), ..Tally::default() }).await?;
+    engine.store.close().await;
     Ok(())
 }
 

@@ -11,6 +11,8 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
+use crate::time::Time;
+
 pub const MAX_ALERTS: usize = 50_000;
 /// For labels and for annotations, in one alert.
 pub(super) const MAX_LABELS: usize = 500;
@@ -59,6 +61,7 @@ pub(super) struct Alert<'a> {
     pub labels: Text<'a>,
     pub annotations: Text<'a>,
     pub starts_at: Text<'a>,
+    pub ends_at: Text<'a>,
     pub generator_url: Text<'a>,
 }
 
@@ -78,6 +81,11 @@ impl<'a> Text<'a> {
             None if self.0 == "null" => "".into(),
             None => self.0.into(),
         }
+    }
+
+    /// None for anything but a time after 1970: a firing alert ends in the year 1.
+    pub fn time(self) -> Option<Time> {
+        self.get().parse::<jiff::Timestamp>().ok().map(Time::from).filter(|time| time.0 > 0)
     }
 
     /// An object's fields, and nothing for other values.
@@ -156,6 +164,7 @@ impl<'de> Part<'de> for Alert<'de> {
             "labels" => self.labels = map.next_value()?,
             "annotations" => self.annotations = map.next_value()?,
             "startsAt" => self.starts_at = map.next_value()?,
+            "endsAt" => self.ends_at = map.next_value()?,
             "generatorURL" => self.generator_url = map.next_value()?,
             _ => drop(map.next_value::<IgnoredAny>()?),
         }

@@ -69,6 +69,8 @@ pub struct Draft<'a> {
     pub firing: u32,
     pub resolved: u32,
     pub ignored: u32,
+    /// The latest end among its resolved alerts.
+    pub ends_at: Option<Time>,
     /// Of the most severe firing alert, as is `alert`.
     labels: LabelSet<'a>,
     alert: Alert<'a>,
@@ -187,6 +189,7 @@ impl<'a> Draft<'a> {
             firing: (!is_resolved).into(),
             resolved: is_resolved.into(),
             ignored: 0,
+            ends_at: is_resolved.then(|| alert.ends_at.time()).flatten(),
             members: if is_resolved {
                 Vec::new()
             } else {
@@ -211,6 +214,7 @@ impl<'a> Draft<'a> {
         }
         self.firing += other.firing;
         self.resolved += other.resolved;
+        self.ends_at = self.ends_at.max(other.ends_at);
         self.members.append(&mut other.members);
     }
 
@@ -236,10 +240,6 @@ impl<'a> Draft<'a> {
             self.members.iter().filter_map(|(pod, _)| pod.as_deref()).collect();
         pods.sort_unstable();
         pods.dedup();
-        let starts = self
-            .members
-            .iter()
-            .filter_map(|(_, start)| start.get().parse::<jiff::Timestamp>().ok());
         let annotations = self.alert.annotations.pairs().into_iter();
         let mut annotations: Vec<_> =
             annotations.map(|(name, value)| (name, value.get())).collect();
@@ -256,7 +256,7 @@ impl<'a> Draft<'a> {
             severity: self.severity,
             labels: kept(self.labels.iter(), KEPT_LABEL_BYTES, &redact),
             annotations: kept(annotations, KEPT_ANNOTATION_BYTES, &redact),
-            starts_at: starts.map(Time::from).filter(|start| start.0 > 0).min(),
+            starts_at: self.members.iter().filter_map(|(_, start)| start.time()).min(),
             generator_url: link(self.alert.generator_url, KEPT_URL_BYTES).unwrap_or_default(),
             external_url: link(self.external_url, KEPT_SENDER_BYTES).unwrap_or_default(),
             alerts: self.firing,

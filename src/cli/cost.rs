@@ -9,10 +9,8 @@ use strum::VariantNames;
 
 use super::{admin_client::AdminClient, output};
 use crate::{
-    store::{
-        history::Dimension,
-        queries::{self, CostRow},
-    },
+    engine::records::Dimension,
+    history::{self, CostRow},
     text::one_line,
 };
 
@@ -86,7 +84,7 @@ fn figures(CostRow { totals, runs_saved, .. }: &CostRow, places: usize) -> [Stri
     ]
 }
 
-fn table(cost: &queries::Cost) -> String {
+fn table(cost: &history::Cost) -> String {
     let by = cost.by.to_string();
     let header = [&*by].into_iter().chain(COLUMNS).map(|it| it.replace('_', " ").to_uppercase());
     let header: Vec<_> = header.collect();
@@ -99,7 +97,7 @@ fn table(cost: &queries::Cost) -> String {
 }
 
 /// It has no total, which a spreadsheet would add in again.
-fn csv(cost: &queries::Cost) -> anyhow::Result<String> {
+fn csv(cost: &history::Cost) -> anyhow::Result<String> {
     // Quoted, a name stays one cell where `;` is the separator too.
     let mut writer =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());

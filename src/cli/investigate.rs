@@ -9,16 +9,16 @@ use super::{
     ConfigFile,
     alerts::{Alerts, title},
     output::Output,
-    runner::{Consent, Ended, Outcome, Run, interruption, require_answers, run_all},
+    runner::{Consent, Ended, Run, interruption, require_answers, run_all},
 };
 use crate::{
     alert::{Fingerprint, Owner},
+    engine::{End, records::RunStatus},
     fault::Faults,
     notify::Channels,
     pipeline::{Batch, Settings},
     policy::{Destination, Policy, Reason},
     report::{Diversion, Envelope, Message, MessageKind, Report, Sent},
-    store::End,
     text::one_line,
     time::Time,
 };
@@ -57,7 +57,7 @@ struct Investigation<'a> {
     #[serde(flatten)]
     owner: &'a Owner,
     fingerprints: Vec<Fingerprint>,
-    outcome: Outcome,
+    outcome: RunStatus,
     /// Why there is no answer.
     reason: Option<String>,
     report: &'a Report,
@@ -116,7 +116,7 @@ impl Investigate {
                     .map(|subject| subject.fingerprint)
                     .collect(),
                 outcome: ended.outcome(),
-                reason: ended.reason().map(|reason| reason.to_string()),
+                reason: ended.end.reason().map(|reason| reason.to_string()),
                 report: &ended.report,
                 text: match ended.end {
                     End::Interrupted { .. } => format!("Interrupted: {}", run.title),
@@ -156,7 +156,7 @@ impl Results<'_> {
 
 /// All that the run found, whatever the audit said. Its id is 0, since no store knows it.
 fn whole_message(batch: &Batch, ended: &Ended) -> Message {
-    let (reason, withheld) = (ended.reason(), ended.is_breach());
+    let (reason, withheld) = (ended.end.reason(), ended.report.is_withheld());
     Message {
         kind: if reason.is_some() { MessageKind::Plain } else { MessageKind::Report },
         at: Time::now(),
@@ -213,7 +213,9 @@ pub(super) async fn deliver(
     channels.pace(&envelope.destination).await;
     match channels.send(envelope, &content, None).await {
         Sent::Accepted { .. } => Ok(()),
-        Sent::Retry { reply, .. } | Sent::Refused { reply } => Err(reply),
+        Sent::Retry { reply, .. } | Sent::Unconfirmed { reply } | Sent::Refused { reply } => {
+            Err(reply)
+        }
     }
 }
 

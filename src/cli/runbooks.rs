@@ -13,7 +13,7 @@ use super::{
     output::{Format, Output},
 };
 use crate::{
-    store::queries::{Suggestion, ToolsetUse},
+    history::{Suggestion, ToolsetUse},
     text::one_line,
     time::Time,
 };

@@ -5,7 +5,6 @@ use std::{collections::BTreeSet, io};
 use anyhow::{anyhow, bail, ensure};
 use clap::Args;
 use futures::{StreamExt, stream};
-use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -16,13 +15,13 @@ use super::{
 use crate::{
     cluster::Cluster,
     config::Config,
+    engine::{End, records::RunStatus},
     fault::{Fault, Faults},
     holmes::Holmes,
     pipeline::{Batch, Estimate, Investigator, Job, Settings, Update},
-    policy::{Reason, Route},
+    policy::Route,
     prompt::Runbook,
     report::{Facts, Report},
-    store::End,
     text::{clip, one_line},
 };
 
@@ -60,17 +59,6 @@ impl<'a> Run<'a> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Outcome {
-    Report,
-    Withheld,
-    Stopped,
-    Failed,
-    Interrupted,
-}
-
 pub struct Ended {
     pub end: End,
     pub facts: Vec<Facts>,
@@ -79,27 +67,8 @@ pub struct Ended {
 }
 
 impl Ended {
-    pub fn is_breach(&self) -> bool {
-        self.report.audit.breaches().next().is_some()
-    }
-
-    pub fn outcome(&self) -> Outcome {
-        match self.end {
-            End::Answered if self.is_breach() => Outcome::Withheld,
-            End::Answered => Outcome::Report,
-            End::Notice(_) => Outcome::Stopped,
-            End::Failed(_) => Outcome::Failed,
-            End::Interrupted { .. } => Outcome::Interrupted,
-        }
-    }
-
-    /// Why there is no answer, unless it was interrupted.
-    pub fn reason(&self) -> Option<Reason> {
-        match &self.end {
-            End::Notice(reason) => Some(reason.clone()),
-            End::Failed(failure) => Some(Reason::HolmesFailing(*failure)),
-            End::Answered | End::Interrupted { .. } => None,
-        }
+    pub fn outcome(&self) -> RunStatus {
+        self.end.status(&self.report)
     }
 }
 

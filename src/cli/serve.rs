@@ -17,12 +17,12 @@ use super::{ConfigFile, logging, reload::Reloader};
 use crate::{
     cluster::{Cluster, SwitchSource},
     config::Config,
+    engine::Engine,
     fault::{Fault, Faults},
     http,
     metrics::Metrics,
     pipeline::{Relay, Stop},
     policy::Reason,
-    store::Store,
     time::steady_clock,
 };
 
@@ -103,7 +103,7 @@ impl Running {
             AbortOnDropHandle::new(tokio::spawn(follow))
         });
         let metrics = Arc::new(Metrics::new(Reason::VARIANTS));
-        let store = Store::open(
+        let engine = Engine::open(
             &config.store,
             parts.settings.policy.clone(),
             metrics.clone(),
@@ -115,7 +115,7 @@ impl Running {
         let (listen, admin) = (listener.local_addr()?, admin_listener.local_addr()?);
 
         let relay =
-            Arc::new(Relay::new(parts.settings, parts.channels, store, metrics, reading, cluster));
+            Arc::new(Relay::new(parts.settings, parts.channels, engine, metrics, reading, cluster));
         let (stop, tasks) = (Stop::default(), TaskTracker::new());
         let webhook = http::webhook(relay.clone(), parts.webhook_guard, &config.limits);
         // Intake stays open while investigations drain: what it queues is safe for the next start.
@@ -138,7 +138,7 @@ impl Running {
         let _ = timeout(grace, self.stop.interrupt.cancelled()).await;
         self.stop.interrupt.cancel();
         let _ = timeout(WIND_DOWN, self.tasks.wait()).await;
-        let _ = timeout(WIND_DOWN, self.relay.store.close()).await;
+        let _ = timeout(WIND_DOWN, self.relay.engine.store.close()).await;
         info!("stopped");
     }
 }

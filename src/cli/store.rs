@@ -15,10 +15,11 @@ use strum::VariantNames;
 use super::{ConfigFile, admin_client::AdminClient, output};
 use crate::{
     config::Config,
+    engine::{Engine, read_export},
     fault::{Fault, Faults},
     metrics::Metrics,
     policy::Reason,
-    store::{ExportReader, ImportError, Store},
+    store::{ExportReader, ImportError},
     time::steady_clock,
 };
 
@@ -71,7 +72,7 @@ impl Export {
             .map_err(|error| refuse(format!("cannot be created: {}", error.kind())))?;
         self.write_to(&mut draft).await?;
         draft.as_file().sync_all()?;
-        let records = ExportReader::new(BufReader::new(draft.reopen()?), &self.file)
+        let records = read_export(BufReader::new(draft.reopen()?), &self.file)
             .and_then(ExportReader::check)
             .map_err(|fault| anyhow::anyhow!("nothing was saved: {}", fault.message))?;
         draft.persist(&self.file)?;
@@ -94,8 +95,8 @@ impl Export {
             let cause = format!("there is no store at {}", config.store.path.display());
             return Err(Faults::from(Fault::at_key("store.path", cause)).into());
         }
-        with_store(&config, async |store| {
-            let mut export = store.export();
+        with_store(&config, async |engine| {
+            let mut export = engine.export();
             while let Some(lines) = export.recv().await {
                 write(&lines?)?;
             }
@@ -122,7 +123,7 @@ impl Import {
     async fn run(self) -> anyhow::Result<()> {
         let config = self.config.load()?;
         let export = self.open().map_err(Faults::from)?;
-        let records = with_store(&config, async |store| match store.import(export).await {
+        let records = with_store(&config, async |engine| match engine.import(export).await {
             Err(ImportError::File(fault)) => {
                 let message = format!("{}; nothing was imported", fault.message);
                 Err(Faults::from(Fault { message, ..fault }).into())
@@ -136,21 +137,21 @@ impl Import {
     fn open(&self) -> Result<ExportReader<Box<dyn BufRead + Send>>, Fault> {
         if self.file == Path::new(STANDARD_STREAM) {
             let input = Box::new(BufReader::new(io::stdin()));
-            return ExportReader::new(input, Path::new("standard input"));
+            return read_export(input, Path::new("standard input"));
         }
         let file =
             File::open(&self.file).map_err(|error| Fault::in_file(&self.file, None, error))?;
-        ExportReader::new(Box::new(BufReader::new(file)), &self.file)
+        read_export(Box::new(BufReader::new(file)), &self.file)
     }
 }
 
 async fn with_store<R>(
     config: &Config,
-    work: impl AsyncFnOnce(&Store) -> anyhow::Result<R>,
+    work: impl AsyncFnOnce(&Engine) -> anyhow::Result<R>,
 ) -> anyhow::Result<R> {
     let (policy, metrics) = (config.settings()?.policy, Arc::new(Metrics::new(Reason::VARIANTS)));
-    let store = Store::open(&config.store, policy, metrics, steady_clock()).await?;
-    let result = work(&store).await;
-    store.close().await;
+    let engine = Engine::open(&config.store, policy, metrics, steady_clock()).await?;
+    let result = work(&engine).await;
+    engine.store.close().await;
     result
 }

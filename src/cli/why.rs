@@ -8,7 +8,7 @@ use reqwest::Method;
 use super::{admin_client::AdminClient, output::Output};
 use crate::{
     fault::{Fault, Faults},
-    store::queries::{self, Explanation, Search},
+    history::{self, Explanation, Search},
     text::one_line,
 };
 
@@ -46,7 +46,7 @@ impl Why {
     }
 }
 
-fn as_text(why: &queries::Why) -> String {
+fn as_text(why: &history::Why) -> String {
     let mut parts: Vec<_> = why.subjects.iter().map(explanation).collect();
     if parts.is_empty() {
         parts.push(

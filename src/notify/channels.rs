@@ -127,7 +127,7 @@ pub(super) fn retry(reply: impl Into<String>) -> Sent {
 
 /// The other side may have taken the message, so its content must not change.
 pub(super) fn unconfirmed(reply: String) -> Sent {
-    retry(reply)
+    Sent::Unconfirmed { reply }
 }
 
 pub(super) fn stopping() -> Sent {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::sleep;
 use tracing::info;
 
-use super::{Relay, cron::Cron, insist};
+use super::{Relay, cron::Cron, retry_until_stored};
 use crate::{
     alert::{Fingerprint, Labels, Owner, Subject, is_namespace},
     fault::{Fault, Faults},
@@ -148,7 +148,7 @@ async fn resume(relay: &Relay) -> HashMap<Fingerprint, Time> {
     let mut done_until = HashMap::new();
     for check in &relay.settings().checks {
         let fingerprint = check.subject.fingerprint;
-        let last = insist(|| relay.store.last_slot(fingerprint)).await.flatten();
+        let last = retry_until_stored(|| relay.engine.last_slot(fingerprint)).await.flatten();
         done_until.extend(last.map(|slot| (fingerprint, slot)));
     }
     done_until
@@ -159,7 +159,7 @@ async fn offer(relay: &Relay, check: &Check, slot: Time) -> Option<()> {
     let redactor = &relay.settings().redactor;
     let ask = check.subject.ask.as_deref().map(|ask| redactor.redact(ask).into_owned());
     let subject = Subject { ask, ..check.subject.clone() };
-    let queued = relay.store.schedule(subject, slot, relay.switch()?).await.ok()?;
+    let queued = relay.engine.schedule(subject, slot, relay.switch()?).await.ok()?;
     info!(check = check.name(), owner = %check.subject.owner, queued, "a check was due");
     Some(())
 }

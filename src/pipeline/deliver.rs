@@ -5,11 +5,11 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use tokio::{sync::Semaphore, time::sleep};
 use tokio_util::task::TaskTracker;
 
-use super::{POLL, Relay, Stop, insist, while_renewing};
+use super::{POLL, Relay, Stop, retry_until_stored, while_renewing};
 use crate::{
+    engine::{Attempt, Channel, RENEW_EVERY},
     policy::Destination,
     report::Sent,
-    store::{Attempt, Channel, RENEW_EVERY},
 };
 
 /// On a stop, a message on its way gets this long: cutting it off might send it twice.
@@ -22,7 +22,7 @@ pub async fn run(relay: &Arc<Relay>, stop: &Stop) {
     while !stop.interrupt.is_cancelled() {
         let mut pause = POLL;
         slots.retain(|_, slots| Arc::strong_count(slots) > 1);
-        for (destination, wait) in relay.store.upcoming_deliveries().await.unwrap_or_default() {
+        for (destination, wait) in relay.engine.upcoming_deliveries().await.unwrap_or_default() {
             if !wait.is_zero() {
                 pause = pause.min(wait);
                 continue;
@@ -42,13 +42,13 @@ pub async fn run(relay: &Arc<Relay>, stop: &Stop) {
                     drop(slot);
                     // Something may have been queued after its last look, while its slot was still taken.
                     if is_drained {
-                        relay.store.wakers().deliver.notify_one();
+                        relay.engine.store.wakers().deliver.notify_one();
                     }
                 });
             }
         }
         tokio::select! {
-            () = relay.store.wakers().deliver.notified() => {}
+            () = relay.engine.store.wakers().deliver.notified() => {}
             () = sleep(pause) => {}
             () = stop.interrupt.cancelled() => {}
         }
@@ -69,7 +69,7 @@ async fn drain(relay: &Relay, sample: &Destination, stop: &Stop) -> bool {
         {
             return false;
         }
-        match relay.store.claim_delivery(Channel::of(sample)).await {
+        match relay.engine.claim_delivery(Channel::of(sample)).await {
             Ok(Some(attempt)) => send(relay, Arc::new(attempt)).await,
             Ok(None) => return true,
             Err(_) => return false,
@@ -85,7 +85,7 @@ async fn send(relay: &Relay, attempt: Arc<Attempt>) {
     let hold_lease = async || {
         loop {
             sleep(RENEW_EVERY).await;
-            if relay.store.renew_delivery(&attempt).await == Ok(false) {
+            if relay.engine.renew_delivery(&attempt).await == Ok(false) {
                 break;
             }
         }
@@ -99,7 +99,8 @@ async fn send(relay: &Relay, attempt: Arc<Attempt>) {
         },
     };
     let content = rendered.unwrap_or_default();
-    let settle =
-        insist(|| relay.store.settle_delivery(attempt.clone(), content.clone(), sent.clone()));
+    let settle = retry_until_stored(|| {
+        relay.engine.settle_delivery(attempt.clone(), content.clone(), sent.clone())
+    });
     while_renewing(settle, hold_lease()).await;
 }

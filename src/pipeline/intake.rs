@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::{Relay, Settings};
 use crate::{
     alert::{Body, BodyError, Draft, Fingerprint, Reduced, Skipped, Subject, reduce},
-    policy::{Action, Route, Switch},
-    store::{
-        Admission, Admitted, Arrival, StoreError, Tally,
-        history::{Dimension, Note, NoteKind},
+    engine::{
+        Admission, Admitted, Arrival, Tally,
+        records::{Dimension, Note, NoteKind},
     },
+    policy::{Action, Route, Switch},
+    store::StoreError,
     text,
     time::Time,
 };
@@ -109,7 +110,7 @@ impl Relay {
             let admitted = if arrivals.is_empty() {
                 Vec::new()
             } else {
-                self.store.admit(Admission { group: reduced.group, arrivals }).await?
+                self.engine.admit(Admission { group: reduced.group, arrivals }).await?
             };
             receipt += self.count(&reduced, &fates, &admitted, &settings);
             refusal = refusal.or(admitted.iter().find_map(|admitted| match admitted {
@@ -193,7 +194,7 @@ impl Relay {
         let tally = std::mem::take(&mut *self.tally.lock().unwrap_or_else(PoisonError::into_inner));
         if !tally.alerts.is_empty() || !tally.notes.is_empty() {
             // The write goes on regardless; `why` and `cost` should not wait for it behind another replica's lock.
-            let _ = tokio::time::timeout(super::POLL, self.store.save_tally(tally)).await;
+            let _ = tokio::time::timeout(super::POLL, self.engine.save_tally(tally)).await;
         }
     }
 }

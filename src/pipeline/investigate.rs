@@ -9,13 +9,13 @@ use tokio::{
 use tokio_util::task::TaskTracker;
 use tracing::{info, warn};
 
-use super::{Investigator, Job, POLL, Relay, Stop, Update, insist, while_renewing};
+use super::{Investigator, Job, POLL, Relay, Stop, Update, retry_until_stored, while_renewing};
 use crate::{
     alert::{Fingerprint, Owner},
+    engine::{Claim, End, Findings, RENEW_EVERY},
     metrics::Metrics,
     policy::{Plan, Usage},
     report::{CallStatus, Report},
-    store::{Claim, End, RENEW_EVERY, history::Findings},
 };
 
 pub async fn run(relay: &Arc<Relay>, stop: &Stop) {
@@ -26,7 +26,7 @@ pub async fn run(relay: &Arc<Relay>, stop: &Stop) {
         let (began, mut pause) = (Instant::now(), POLL);
         let sweep = (began >= next_sweep).then_some(sweep_from);
         if let Some(switch) = relay.switch()
-            && let Ok(found) = relay.store.claim(switch, sweep).await
+            && let Ok(found) = relay.engine.claim(switch, sweep).await
         {
             if sweep.is_some() {
                 sweep_from = found.swept_to.unwrap_or_default();
@@ -38,11 +38,11 @@ pub async fn run(relay: &Arc<Relay>, stop: &Stop) {
                 stop.drain.run_until_cancelled(sleep((began.elapsed() * 4).min(pause))).await;
             }
             for claim in found.claims {
-                tasks.spawn(see_through(relay.clone(), claim, stop.clone()));
+                tasks.spawn(process_claim(relay.clone(), claim, stop.clone()));
             }
         }
         tokio::select! {
-            () = relay.store.wakers().investigate.notified() => {}
+            () = relay.engine.store.wakers().investigate.notified() => {}
             Ok(()) = reading.changed() => {}
             () = sleep(pause) => {}
             () = stop.drain.cancelled() => {}
@@ -54,7 +54,7 @@ pub async fn run(relay: &Arc<Relay>, stop: &Stop) {
     stop.interrupt.cancel();
 }
 
-async fn see_through(relay: Arc<Relay>, claim: Claim, stop: Stop) {
+async fn process_claim(relay: Arc<Relay>, claim: Claim, stop: Stop) {
     let id = claim.lease.id;
     let (spent, usage) = watch::channel(Usage::default());
     let interruption = async {
@@ -70,7 +70,7 @@ async fn see_through(relay: Arc<Relay>, claim: Claim, stop: Stop) {
     if let Some(report) = &findings.report {
         account(&relay.metrics, id, &end, report);
     }
-    let finish = insist(|| relay.store.finish(id, end.clone(), findings.clone()));
+    let finish = retry_until_stored(|| relay.engine.finish(id, end.clone(), findings.clone()));
     if while_renewing(finish, hold_lease(&relay, id, usage)).await != Some(true) {
         warn!(investigation = id, "the lease was lost, so this result is discarded");
     }
@@ -103,10 +103,12 @@ async fn carry_out(
         Plan::Drop => return Some((End::Interrupted { started: false }, Findings::default())),
     };
     if !on_nodes.is_empty() {
-        let excused = insist(|| relay.store.excuse(lease.id, on_nodes.clone(), facts.clone()))
-            .await
-            .unwrap_or_default();
-        subjects.retain(|subject| !excused.contains(&subject.fingerprint));
+        let notified = retry_until_stored(|| {
+            relay.engine.notify_node_down(lease.id, on_nodes.clone(), facts.clone())
+        })
+        .await
+        .unwrap_or_default();
+        subjects.retain(|subject| !notified.contains(&subject.fingerprint));
         if subjects.is_empty() {
             return None;
         }
@@ -136,7 +138,7 @@ async fn hold_lease(relay: &Relay, id: u64, mut usage: watch::Receiver<Usage>) {
     loop {
         let _ = timeout(RENEW_EVERY, usage.changed()).await;
         let so_far = *usage.borrow_and_update();
-        if relay.store.renew(id, so_far).await == Ok(false) {
+        if relay.engine.renew(id, so_far).await == Ok(false) {
             return;
         }
     }
@@ -155,13 +157,8 @@ async fn switched_off(relay: &Relay, owner: &Owner) {
 
 /// Logs and counts a run. Only numbers and fixed words leave here.
 fn account(metrics: &Metrics, id: u64, end: &End, report: &Report) {
-    let (outcome, reason) = match end {
-        End::Answered if report.audit.breaches().next().is_some() => ("withheld", None),
-        End::Answered => ("report", None),
-        End::Notice(reason) => ("stopped", Some(reason.to_string())),
-        End::Failed(failure) => ("failed", Some(failure.to_string())),
-        End::Interrupted { .. } => ("interrupted", None),
-    };
+    let outcome: &str = end.status(report).into();
+    let reason = end.reason().map(|reason| reason.to_string());
     let Report { usage, audit, duration, .. } = report;
     metrics.investigations.get_or_create(&[("outcome", outcome)]).inc();
     metrics.duration.observe(duration.as_secs_f64());

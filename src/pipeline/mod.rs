@@ -29,11 +29,13 @@ pub use self::{
 };
 use crate::{
     cluster::{Cluster, Reading},
+    engine::{Engine, Tally},
+    history::History,
     holmes::Holmes,
     metrics::Metrics,
     notify::Channels,
     policy::Switch,
-    store::{Store, StoreError, Tally},
+    store::StoreError,
     time::Time,
 };
 
@@ -44,7 +46,8 @@ const POLL: Duration = Duration::from_millis(500);
 
 /// What the stages share.
 pub struct Relay {
-    pub store: Store,
+    pub engine: Engine,
+    pub history: History,
     pub metrics: Arc<Metrics>,
     settings: ArcSwap<Settings>,
     channels: ArcSwap<Channels>,
@@ -69,13 +72,14 @@ impl Relay {
     pub fn new(
         settings: Settings,
         channels: Channels,
-        store: Store,
+        engine: Engine,
         metrics: Arc<Metrics>,
         reading: watch::Receiver<Reading>,
         cluster: Option<Cluster>,
     ) -> Self {
         Self {
-            store,
+            history: History(engine.clone()),
+            engine,
             metrics,
             settings: ArcSwap::from_pointee(settings),
             channels: ArcSwap::from_pointee(channels),
@@ -106,7 +110,7 @@ impl Relay {
 
     /// Work in progress keeps the settings that it started with.
     pub fn reload(&self, settings: Settings, channels: Option<Channels>) {
-        self.store.set_policy(settings.policy.clone());
+        self.engine.set_policy(settings.policy.clone());
         self.settings.store(Arc::new(settings));
         if let Some(channels) = channels {
             self.channels.store(Arc::new(channels));
@@ -117,7 +121,8 @@ impl Relay {
     /// None while it is unknown.
     pub fn switch(&self) -> Option<Switch> {
         let reading = self.reading.borrow();
-        let is_stale = self.store.is_shared() && reading.confirmed.elapsed() > MAX_SWITCH_AGE;
+        let is_stale =
+            self.engine.store.is_shared() && reading.confirmed.elapsed() > MAX_SWITCH_AGE;
         reading.switch.clone().filter(|_| !is_stale)
     }
 
@@ -126,13 +131,14 @@ impl Relay {
         if self.switch().is_none() {
             Some(Refusal::SwitchUnknown)
         } else {
-            (!self.store.is_up()).then(|| StoreError::Unavailable("see the log".into()).into())
+            (!self.engine.store.is_up())
+                .then(|| StoreError::Unavailable("see the log".into()).into())
         }
     }
 }
 
 /// Repeats a store operation until the store is back: what has been paid for or sent must be recorded.
-async fn insist<R, F: Future<Output = Result<R, StoreError>>>(
+async fn retry_until_stored<R, F: Future<Output = Result<R, StoreError>>>(
     operation: impl Fn() -> F,
 ) -> Option<R> {
     loop {

@@ -7,8 +7,8 @@ use tracing::warn;
 
 use super::{Relay, Settings};
 use crate::{
+    engine::Cursor,
     holmes::{Holmes, ProbeError},
-    store::Cursor,
     time::MINUTE,
 };
 
@@ -35,7 +35,7 @@ async fn expire(relay: &Relay) {
         let mut cursor = Some(Cursor::default());
         while let Some(from) = cursor {
             sleep(EXPIRY_STEP_PAUSE).await;
-            cursor = relay.store.expire(from).await.ok().flatten();
+            cursor = relay.engine.expire(from).await.ok().flatten();
         }
         sleep(EXPIRY_PASS_PAUSE.min(relay.settings().policy.retention)).await;
     }
@@ -101,7 +101,7 @@ impl Relay {
         let metrics = &self.metrics;
         metrics.switch_on.set(self.switch().is_some_and(|switch| switch.is_on()).into());
         metrics.switch_readable.set(self.reading.borrow().readable.into());
-        if let Ok(Ok(status)) = timeout(STATUS_TIMEOUT, self.store.status()).await {
+        if let Ok(Ok(status)) = timeout(STATUS_TIMEOUT, self.engine.status()).await {
             metrics.queued_subjects.set(status.queued as i64);
             metrics.running_investigations.set(status.running as i64);
             metrics.waiting_deliveries.set(status.waiting_deliveries as i64);

@@ -132,6 +132,23 @@ pub struct Report {
     pub duration: Duration,
 }
 
+impl Report {
+    /// Whether its owner must get nothing of it.
+    pub fn is_withheld(&self) -> bool {
+        self.audit.breaches().next().is_some()
+    }
+
+    /// As its owner may read it, unless it is withheld.
+    pub fn for_owner(&self) -> Self {
+        self.clone()
+    }
+
+    /// Whether its owner gets less than the whole, which then goes to the operators.
+    pub fn was_cut(&self) -> bool {
+        false
+    }
+}
+
 /// What a subject that returns is told about its past.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct History {

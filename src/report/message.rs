@@ -79,8 +79,10 @@ pub struct Anchor {
 pub enum Sent {
     /// `anchor` is what later messages of the thread should follow, if it has none yet.
     Accepted { anchor: Option<Anchor> },
-    /// It may work later, as after a 4xx reply or with a corrected password.
+    /// It has not arrived, and may later, as after a 4xx reply or with a corrected password.
     Retry { reply: String, after: Option<Duration> },
+    /// The message was sent and no answer came, so it may have arrived.
+    Unconfirmed { reply: String },
     /// This destination will never take this message.
     Refused { reply: String },
 }

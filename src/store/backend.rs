@@ -18,25 +18,20 @@ pub enum StoreError {
     Open(String),
 }
 
+impl StoreError {
+    pub fn closed() -> Self {
+        Self::Unavailable("the relay is stopping".into())
+    }
+}
+
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     /// Sees one consistent state and writes nothing.
     Read,
-    /// Waits for no writer, so each read sees what is committed at that moment. It may change a lease or a
-    /// delivery that it has locked, and nothing else.
-    Rows,
-    /// Excludes every other `Write` until it ends. It too must lock a lease or a delivery to change it.
+    /// Excludes every other `Write` until it ends.
     Write,
-}
-
-/// What to do about a record that another transaction has locked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum IfHeld {
-    Wait,
-    /// Treat it as absent.
-    Skip,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,9 +67,6 @@ pub trait Backend: Send {
     fn begin(&mut self, access: Access) -> Result<Time>;
 
     fn get(&mut self, keys: &[&[u8]]) -> Result<Vec<Option<Vec<u8>>>>;
-
-    /// Reads a record, and keeps other transactions from locking it until this one ends.
-    fn lock(&mut self, key: &[u8], if_held: IfHeld) -> Result<Option<Vec<u8>>>;
 
     fn scan(
         &mut self,

@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{StoreError, postgres::Database};
+use super::{backend::StoreError, postgres::Database};
 use crate::{
     fault::{Fault, Faults},
     secret::{Secret, SecretSource},

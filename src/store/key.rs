@@ -4,12 +4,12 @@ use std::{marker::PhantomData, ops::Range};
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{alert::Fingerprint, time::Time};
+use crate::time::Time;
 
 /// The keys of every table. Those outside are the backends' own.
 pub const ALL_TABLES: Range<&[u8]> = &[1]..&[255];
 
-/// A kind of record. `tables.rs` lists them all.
+/// A kind of record.
 pub trait Table: Serialize + DeserializeOwned {
     const PREFIX: u8;
     const NAME: &'static str;
@@ -43,8 +43,9 @@ impl<T: Table> Key<T> {
         self.number(time.0)
     }
 
-    pub fn hash(mut self, hash: &Fingerprint) -> Self {
-        self.0.extend(hash.short());
+    /// Every hash in one table has the same length.
+    pub fn hash(mut self, hash: &[u8]) -> Self {
+        self.0.extend(hash);
         self
     }
 

@@ -3,13 +3,9 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use super::{
-    Store,
-    backend::{Access, Backend, Changes, Order, Result, StoreError, Writes},
+    backend::{Backend, Order, Result, StoreError, Writes},
     key::ALL_TABLES,
-    pool::{Jobs, ask},
-    postgres::Postgres,
 };
-use crate::time::Time;
 
 const PAGE_RECORDS: usize = 200;
 /// What a reader that falls behind may cost in memory.
@@ -26,7 +22,7 @@ pub struct Unread {
 }
 
 impl Unread {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self { from: ALL_TABLES.start.to_vec(), preserved: Writes::new(), preserved_bytes: 0 }
     }
 
@@ -35,7 +31,7 @@ impl Unread {
     }
 
     /// None at the end.
-    fn next_page(&mut self, backend: &mut dyn Backend) -> Result<Option<Page>> {
+    pub fn next_page(&mut self, backend: &mut dyn Backend) -> Result<Option<Page>> {
         if self.is_overtaken() {
             let cause = "it changes faster than the export is read; try again at a quieter time";
             return Err(StoreError::Unavailable(cause.into()));
@@ -63,7 +59,7 @@ fn size(key: &[u8], value: Option<&[u8]>) -> usize {
     BYTES_PER_ENTRY + key.len() + value.map_or(0, <[u8]>::len)
 }
 
-fn locked(unread: &Mutex<Unread>) -> MutexGuard<'_, Unread> {
+pub fn locked(unread: &Mutex<Unread>) -> MutexGuard<'_, Unread> {
     unread.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -72,6 +68,10 @@ fn locked(unread: &Mutex<Unread>) -> MutexGuard<'_, Unread> {
 pub struct Snapshots(Vec<Weak<Mutex<Unread>>>);
 
 impl Snapshots {
+    pub fn watch(&mut self, unread: &Arc<Mutex<Unread>>) {
+        self.0.push(Arc::downgrade(unread));
+    }
+
     /// To be called before `writes` are committed.
     pub fn preserve(&mut self, backend: &mut dyn Backend, writes: &Writes) -> Result<()> {
         self.0.retain(|unread| unread.upgrade().is_some_and(|it| !locked(&it).is_overtaken()));
@@ -87,48 +87,4 @@ impl Snapshots {
         }
         Ok(())
     }
-}
-
-pub enum Snapshot {
-    /// Each page is a job for the store's one thread, so intake goes on in between.
-    Preserved(Jobs, Arc<Mutex<Unread>>),
-    /// A transaction on a connection of its own.
-    Own(Box<Postgres>, Unread),
-}
-
-impl Snapshot {
-    /// With the store's time. It blocks, as does reading it.
-    pub fn take(store: &Store) -> Result<(Self, Time)> {
-        if let Some(database) = &store.database {
-            let mut backend = Box::new(Postgres::new(database.clone())?);
-            let now = backend.begin(Access::Read)?;
-            return Ok((Self::Own(backend, Unread::new()), now));
-        }
-        let unread = Arc::new(Mutex::new(Unread::new()));
-        let watched = Arc::downgrade(&unread);
-        let now = block_on(ask(&store.pool.writer, |worker| {
-            worker.snapshots.0.push(watched);
-            worker.transact(Access::Read, |tx| Ok(tx.now))
-        }))?;
-        Ok((Self::Preserved(store.pool.writer.clone(), unread), now))
-    }
-
-    /// None at the end.
-    pub fn next_page(&mut self) -> Result<Option<Page>> {
-        match self {
-            Self::Own(backend, unread) => unread.next_page(&mut **backend),
-            Self::Preserved(jobs, unread) => {
-                let unread = unread.clone();
-                block_on(ask(jobs, move |worker| {
-                    worker.backend.begin(Access::Read)?;
-                    let page = locked(&unread).next_page(&mut *worker.backend);
-                    worker.backend.commit(Changes::default()).and(page)
-                }))
-            }
-        }
-    }
-}
-
-fn block_on<R>(future: impl Future<Output = R>) -> R {
-    tokio::runtime::Handle::current().block_on(future)
 }

@@ -1,31 +1,39 @@
 //! One transaction: typed records over a backend, seeing its own writes.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    ops::{Deref, DerefMut},
+};
 
 use super::{
-    backend::{Backend, Changes, IfHeld, Order, Result, StoreError},
-    happened::Happened,
+    backend::{Backend, Changes, Order, Result, StoreError},
     key::{Key, Table},
-    records::{Counters, Delivery, Due, Lease, Sending},
 };
-use crate::{policy::Policy, time::Time};
+use crate::time::Time;
 
-/// The tables that [`Txn::lock`] guards: a lease by its own row, and the others by their delivery's.
-const ON_ROW_LOCKS: [u8; 4] = [Lease::PREFIX, Delivery::PREFIX, Due::PREFIX, Sending::PREFIX];
-
-pub struct Txn<'a> {
+/// It dereferences to `C`, which is whatever its caller needs beside the records.
+pub struct Txn<'a, C> {
     backend: &'a mut dyn Backend,
     pub now: Time,
-    pub policy: &'a Policy,
     /// This process has reached the store without a gap for long enough that live leases have been renewed.
     pub may_reap: bool,
-    pub counters: Counters,
-    counters_before: Counters,
     pub changes: Changes,
-    /// Logged and counted once the commit has succeeded.
-    pub happened: Vec<Happened>,
     prefetched: HashMap<Vec<u8>, Option<Vec<u8>>>,
-    is_trial: bool,
+    context: C,
+}
+
+impl<C> Deref for Txn<'_, C> {
+    type Target = C;
+
+    fn deref(&self) -> &C {
+        &self.context
+    }
+}
+
+impl<C> DerefMut for Txn<'_, C> {
+    fn deref_mut(&mut self) -> &mut C {
+        &mut self.context
+    }
 }
 
 /// MessagePack arrays: compact, and a later format may add fields at the end.
@@ -37,56 +45,18 @@ pub fn decode<T: Table>(bytes: &[u8]) -> Result<T> {
     rmp_serde::from_slice(bytes).map_err(|_| StoreError::BadRecord(T::NAME))
 }
 
-impl<'a> Txn<'a> {
-    pub fn new(
-        backend: &'a mut dyn Backend,
-        now: Time,
-        policy: &'a Policy,
-        may_reap: bool,
-    ) -> Result<Self> {
-        let mut tx = Self {
-            backend,
-            now,
-            policy,
-            may_reap,
-            counters: Counters::default(),
-            counters_before: Counters::default(),
-            changes: Changes::default(),
-            happened: Vec::new(),
-            prefetched: HashMap::new(),
-            is_trial: false,
-        };
-        tx.counters = tx.get(&Key::all())?.unwrap_or_default();
-        tx.counters_before = tx.counters;
-        Ok(tx)
+impl<'a, C> Txn<'a, C> {
+    pub(super) fn new(backend: &'a mut dyn Backend, now: Time, may_reap: bool, context: C) -> Self {
+        let (changes, prefetched) = Default::default();
+        Self { backend, now, may_reap, changes, prefetched, context }
     }
 
-    pub fn end(mut self) -> Result<(Changes, Vec<Happened>)> {
-        if self.counters != self.counters_before {
-            let counters = self.counters;
-            self.put(Key::all(), &counters)?;
-        }
-        Ok((self.changes, self.happened))
-    }
-
-    /// Runs `operation` unless it turns out to need more than row locks, in which case nothing is changed.
-    pub fn try_on_rows<R>(
-        &mut self,
-        operation: impl FnOnce(&mut Self) -> Result<R>,
-    ) -> Result<Option<R>> {
-        self.is_trial = true;
+    /// Writes are durable, except those of `operation`: a power cut may undo them.
+    pub fn without_flush<R>(&mut self, operation: impl FnOnce(&mut Self) -> R) -> R {
+        let durable = self.changes.durable;
         let result = operation(self);
-        let is_on_rows = |key: &Vec<u8>| key.first().is_some_and(|it| ON_ROW_LOCKS.contains(it));
-        if self.counters == self.counters_before && self.changes.writes.keys().all(is_on_rows) {
-            return result.map(Some);
-        }
-        (self.counters, self.changes) = (self.counters_before, Changes::default());
-        self.happened.clear();
-        Ok(None)
-    }
-
-    pub fn is_trial(&self) -> bool {
-        self.is_trial
+        self.changes.durable = durable;
+        result
     }
 
     pub fn is_shared(&self) -> bool {
@@ -119,25 +89,18 @@ impl<'a> Txn<'a> {
         }
     }
 
-    /// Reads a lease or a delivery in order to change it. Whatever was read of it before may be out of date.
-    pub fn lock<T: Table>(&mut self, key: &Key<T>, if_held: IfHeld) -> Result<Option<T>> {
-        match self.changes.writes.get(key.bytes()) {
-            Some(own) => own.as_deref().map(decode).transpose(),
-            None => self.backend.lock(key.bytes(), if_held)?.as_deref().map(decode).transpose(),
-        }
-    }
-
     pub fn put<T: Table>(&mut self, key: Key<T>, record: &T) -> Result<()> {
-        self.changes.writes.insert(key.into_bytes(), Some(encode(record)?));
-        if self.is_trial && !ON_ROW_LOCKS.contains(&T::PREFIX) {
-            // Only cuts the trial short: `try_on_rows` sees the write and drops the error.
-            return Err(StoreError::BadRecord(T::NAME));
-        }
+        self.write(key.into_bytes(), Some(encode(record)?));
         Ok(())
     }
 
     pub fn delete<T: Table>(&mut self, key: Key<T>) {
-        self.changes.writes.insert(key.into_bytes(), None);
+        self.write(key.into_bytes(), None);
+    }
+
+    fn write(&mut self, key: Vec<u8>, value: Option<Vec<u8>>) {
+        self.changes.durable = true;
+        self.changes.writes.insert(key, value);
     }
 
     pub fn take<T: Table>(&mut self, key: Key<T>) -> Result<Option<T>> {

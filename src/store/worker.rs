@@ -1,147 +1,120 @@
-//! The thread that runs transactions. Bodies that wait together are admitted in one, and share its flush.
+//! Runs transactions on one backend, one after the other.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{Arc, mpsc},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
 };
 
-use tokio::sync::oneshot;
+use prometheus_client::metrics::gauge::Gauge;
+use tokio::sync::{Notify, oneshot};
 
 use super::{
-    Shared,
-    backend::{Access, Backend, Changes, Result, StoreError},
-    ops::admit::{self, Admission, Admitted},
-    pool::Jobs,
+    backend::{Access, Backend, Changes, Result, StoreError, Wake},
+    contact::Contact,
     snapshot::Snapshots,
     txn::Txn,
 };
 
-/// Bounds a shared transaction's memory, and how long other work waits behind it.
-const MAX_BATCH_SUBJECTS: usize = 700;
-
 pub enum Job {
-    Admit(Admission, oneshot::Sender<Result<Vec<Admitted>>>),
-    Other(Box<dyn FnOnce(&mut Worker) + Send>),
+    Run(Box<dyn FnOnce(&mut Worker) + Send>),
     /// Closes the backend and then answers.
     Close(oneshot::Sender<()>),
 }
 
+/// Tells the stages that they have new work. They also look by themselves, so a lost wake-up only delays it.
+#[derive(Default)]
+pub struct Wakers {
+    pub investigate: Notify,
+    pub deliver: Notify,
+}
+
+impl Wakers {
+    pub(super) fn wake(&self, wake: Wake) {
+        for (notify, wanted) in
+            [(&self.investigate, wake.investigate), (&self.deliver, wake.deliver)]
+        {
+            if wanted {
+                notify.notify_one();
+            }
+        }
+    }
+}
+
+/// What the workers of one store have in common.
+#[derive(Default)]
+pub struct Shared {
+    pub up: Gauge,
+    pub wakers: Wakers,
+    contact: Mutex<Contact>,
+}
+
+impl Shared {
+    pub fn new(up: Gauge) -> Arc<Self> {
+        Arc::new(Self { up, ..Self::default() })
+    }
+
+    fn contact(&self) -> MutexGuard<'_, Contact> {
+        self.contact.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 pub struct Worker {
-    pub backend: Box<dyn Backend>,
-    pub snapshots: Snapshots,
+    pub(super) backend: Box<dyn Backend>,
+    pub(super) snapshots: Snapshots,
     shared: Arc<Shared>,
-    /// If it is set, this thread admits only plain repeats, and hands the rest on to that one.
-    writer: Option<Jobs>,
 }
 
 impl Worker {
-    pub fn new(backend: Box<dyn Backend>, shared: Arc<Shared>, writer: Option<Jobs>) -> Self {
-        Self { backend, snapshots: Snapshots::default(), shared, writer }
+    pub(super) fn new(backend: impl Backend + 'static, shared: Arc<Shared>) -> Self {
+        Self { backend: Box::new(backend), snapshots: Snapshots::default(), shared }
     }
 
-    pub fn run(mut self, jobs: &mpsc::Receiver<Job>) {
-        while let Ok(first) = jobs.recv() {
-            let (mut admissions, mut replies, mut others, mut subjects) =
-                (Vec::new(), Vec::new(), Vec::new(), 0);
-            let mut closing = None;
-            for job in [first].into_iter().chain(jobs.try_iter()) {
-                match job {
-                    Job::Admit(admission, reply) => {
-                        subjects += admission.arrivals.len();
-                        admissions.push(admission);
-                        replies.push(reply);
-                    }
-                    Job::Other(job) => others.push(job),
-                    Job::Close(reply) => closing = Some(reply),
-                }
-                if subjects >= MAX_BATCH_SUBJECTS {
-                    break;
-                }
-            }
-            self.admit(admissions, replies);
-            for job in others {
-                job(&mut self);
-            }
-            if let Some(reply) = closing {
-                drop(self);
-                let _ = reply.send(());
-                return;
-            }
-        }
-    }
-
-    fn admit(
-        &mut self,
-        admissions: Vec<Admission>,
-        replies: Vec<oneshot::Sender<Result<Vec<Admitted>>>>,
-    ) {
-        if admissions.is_empty() {
-            return;
-        }
-        let answers = match self.writer.clone() {
-            None => self.transact(Access::Write, |tx| admit::admit(tx, admissions)),
-            Some(writer) => {
-                let tried = self.try_on_rows(|tx| admit::admit(tx, admissions.clone()));
-                let Some(answers) = tried.transpose() else {
-                    for (admission, reply) in admissions.into_iter().zip(replies) {
-                        let _ = writer.send(Job::Admit(admission, reply));
-                    }
+    pub(super) fn run(mut self, jobs: &mpsc::Receiver<Job>) {
+        for job in jobs {
+            match job {
+                Job::Run(job) => job(&mut self),
+                Job::Close(reply) => {
+                    drop(self);
+                    let _ = reply.send(());
                     return;
-                };
-                answers
-            }
-        };
-        // A sender that has hung up needs no answer.
-        match answers {
-            Ok(answers) => replies
-                .into_iter()
-                .zip(answers)
-                .for_each(|(reply, answer)| drop(reply.send(Ok(answer)))),
-            Err(error) => {
-                replies.into_iter().for_each(|reply| drop(reply.send(Err(error.clone()))))
+                }
             }
         }
     }
 
-    /// None, with nothing changed, if it turns out to need [`Access::Write`].
-    pub fn try_on_rows<R>(
-        &mut self,
-        operation: impl FnOnce(&mut Txn) -> Result<R>,
-    ) -> Result<Option<R>> {
-        self.transact(Access::Rows, |tx| tx.try_on_rows(operation))
-    }
-
-    pub fn transact<R>(
+    /// Commits what `operation` wrote, unless it fails.
+    pub fn transact<C, R>(
         &mut self,
         access: Access,
-        operation: impl FnOnce(&mut Txn) -> Result<R>,
+        context: C,
+        operation: impl FnOnce(&mut Txn<C>) -> Result<R>,
     ) -> Result<R> {
-        let result = self.try_transact(access, operation);
+        let result = self.try_transact(access, context, operation);
         let is_up = self.shared.contact().record(result.as_ref().err());
-        self.shared.metrics.store_up.set(is_up.into());
+        self.shared.up.set(is_up.into());
         result
     }
 
-    fn try_transact<R>(
+    fn try_transact<C, R>(
         &mut self,
         access: Access,
-        operation: impl FnOnce(&mut Txn) -> Result<R>,
+        context: C,
+        operation: impl FnOnce(&mut Txn<C>) -> Result<R>,
     ) -> Result<R> {
         let now = self.backend.begin(access)?;
-        let may_reap = self.shared.contact().reach(now);
-        let policy = self.shared.policy.load_full();
+        // A read does not wait for the lock, so it cannot show that leases could be renewed.
+        let may_reap = access == Access::Write && self.shared.contact().reach(now);
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            let mut tx = Txn::new(&mut *self.backend, now, &policy, may_reap)?;
-            Ok((operation(&mut tx)?, tx.end()?))
+            let mut tx = Txn::new(&mut *self.backend, now, may_reap, context);
+            Ok((operation(&mut tx)?, tx.changes))
         }));
         let outcome = outcome
             .unwrap_or_else(|_| Err(StoreError::Unavailable("a transaction panicked".into())));
-        let (result, (changes, happened)) =
+        let (result, changes) =
             outcome.inspect_err(|_| drop(self.backend.commit(Changes::default())))?;
         let wake = changes.wake;
         self.snapshots.preserve(&mut *self.backend, &changes.writes)?;
         self.backend.commit(changes)?;
-        happened.into_iter().for_each(|happened| happened.publish(&self.shared.metrics));
         self.shared.wakers.wake(wake);
         Ok(result)
     }

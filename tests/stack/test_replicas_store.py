@@ -13,14 +13,14 @@ from harness.process import REPOSITORY, free_port, status_of
 def test_the_conformance_suite_passes_on_postgresql(postgres):
     cargo = [os.environ.get("CARGO", "cargo"), "test", "--locked", "--lib"]
     done = subprocess.run(
-        [*cargo, "store::", "--", "--include-ignored", "--test-threads=4"],
+        [*cargo, "engine::", "--", "--include-ignored", "--test-threads=4"],
         cwd=REPOSITORY,
         env={**os.environ, "HOLMES_RELAY_TEST_DATABASE": postgres.new_database()},
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "store::postgres::tests::" in done.stdout
+    assert "engine::tests::replicas::" in done.stdout
 
 
 @pytest.mark.parametrize("source", ["running sled", "stopped sled", "running postgres"])

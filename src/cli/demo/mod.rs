@@ -24,12 +24,12 @@ use super::{
 use crate::{
     alert::Body,
     config::Config,
+    engine::Status,
     fault::Faults,
     holmes::{Endpoint, Holmes},
     http::LimitsConfig,
     notify::http::{self, describe},
     pipeline::{Forecaster, Receipt, Relay},
-    store::Status,
     text::one_line,
 };
 
@@ -243,7 +243,7 @@ fn show_prompts(relay: &Relay, body: &str, folder: &Path) -> anyhow::Result<()> 
 async fn settled(relay: &Relay) -> anyhow::Result<Status> {
     let (mut waiting, mut since) = (0, Instant::now());
     loop {
-        let status = relay.store.status().await?;
+        let status = relay.engine.status().await?;
         let is_busy = status.queued + status.running + status.preparing_notices > 0;
         if is_busy || status.waiting_deliveries != waiting {
             (waiting, since) = (status.waiting_deliveries, Instant::now());

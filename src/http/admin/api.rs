@@ -16,12 +16,10 @@ use super::{
     params::{Id, Params},
 };
 use crate::{
+    engine::{Declined, Status},
+    history::{Cost, Detail, Listed, Suggestion, Why},
     pipeline::{Refusal, Relay},
     policy::Spend,
-    store::{
-        Declined, Status,
-        queries::{Cost, Detail, Listed, Suggestion, Why},
-    },
 };
 
 const SUBJECTS_A_PAGE: usize = 10;
@@ -55,7 +53,8 @@ pub struct RelayStatus {
 }
 
 pub async fn status(State(relay): State<Arc<Relay>>) -> Answer<RelayStatus> {
-    let (store, switch, settings) = (relay.store.status().await?, relay.switch(), relay.settings());
+    let (store, switch, settings) =
+        (relay.engine.status().await?, relay.switch(), relay.settings());
     let (policy, is_on) = (&settings.policy, switch.as_ref().map(|switch| switch.is_on()));
     let switch = switch.unwrap_or_default();
     let warnings = [
@@ -81,35 +80,35 @@ pub async fn status(State(relay): State<Arc<Relay>>) -> Answer<RelayStatus> {
 pub async fn why(State(relay): State<Arc<Relay>>, params: Params) -> Answer<Why> {
     relay.save_tally().await;
     let limit = params.limit.unwrap_or(SUBJECTS_A_PAGE);
-    Ok(Json(relay.store.why(&params.search, relay.switch().as_ref(), limit).await?))
+    Ok(Json(relay.history.why(&params.search, relay.switch().as_ref(), limit).await?))
 }
 
 pub async fn cost(State(relay): State<Arc<Relay>>, params: Params) -> Answer<Cost> {
     relay.save_tally().await;
-    Ok(Json(relay.store.cost(params.by, params.days).await?))
+    Ok(Json(relay.history.cost(params.by, params.days).await?))
 }
 
 async fn suggestions(State(relay): State<Arc<Relay>>, params: Params) -> Answer<Vec<Suggestion>> {
-    Ok(Json(relay.store.suggestions(params.days, params.min_runs).await?))
+    Ok(Json(relay.history.suggestions(params.days, params.min_runs).await?))
 }
 
 pub async fn investigations(State(relay): State<Arc<Relay>>, params: Params) -> Answer<Listed> {
     let Params { search, outcome, before, limit, .. } = params;
     let limit = limit.unwrap_or(INVESTIGATIONS_A_PAGE);
-    Ok(Json(relay.store.investigations(&search, outcome, before, limit).await?))
+    Ok(Json(relay.history.investigations(&search, outcome, before, limit).await?))
 }
 
 pub async fn investigation(State(relay): State<Arc<Relay>>, Id(id): Id) -> Answer<Detail> {
-    Ok(Json(relay.store.investigation(id).await?.ok_or(Declined::Unknown(id))?))
+    Ok(Json(relay.history.investigation(id).await?.ok_or(Declined::Unknown(id))?))
 }
 
 pub async fn resend(State(relay): State<Arc<Relay>>, Id(id): Id, params: Params) -> Answer<Value> {
-    let audience = relay.store.resend(id, params.release).await??;
+    let audience = relay.engine.resend(id, params.release).await??;
     Ok(Json(json!({"to": audience.iter().map(ToString::to_string).collect::<Vec<_>>()})))
 }
 
 pub async fn retry(State(relay): State<Arc<Relay>>, Id(id): Id) -> Answer<Value> {
     let unknown = || Problem::new(StatusCode::SERVICE_UNAVAILABLE, Refusal::SwitchUnknown);
-    let queued = relay.store.retry(id, relay.switch().ok_or_else(unknown)?).await??;
+    let queued = relay.engine.retry(id, relay.switch().ok_or_else(unknown)?).await??;
     Ok(Json(json!({"queued": queued})))
 }

@@ -14,7 +14,7 @@ use super::Problem;
 use crate::pipeline::Relay;
 
 pub async fn export(State(relay): State<Arc<Relay>>) -> Response {
-    let mut export = relay.store.export();
+    let mut export = relay.engine.export();
     let first = export.recv().await;
     if let Some(Err(error)) = first {
         return Problem::from(error).into_response();

@@ -9,9 +9,9 @@ use axum::{
 use strum::VariantNames;
 
 use super::Problem;
-use crate::store::{
-    history::{Dimension, Outcome},
-    queries::Search,
+use crate::{
+    engine::records::{Dimension, Outcome},
+    history::Search,
 };
 
 #[derive(Debug)]

@@ -6,7 +6,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use crate::store::{Declined, StoreError};
+use crate::{engine::Declined, store::StoreError};
 
 #[derive(Clone, Debug)]
 pub struct Problem {

@@ -5,7 +5,7 @@ mod listen;
 mod schema;
 mod session;
 #[cfg(test)]
-pub mod tests;
+pub mod testing;
 mod tls;
 
 use std::{
@@ -17,7 +17,7 @@ use tokio::runtime::Runtime;
 
 use self::session::Session;
 pub use self::{address::Database, listen::listen, session::probe};
-use super::backend::{Access, Backend, Changes, IfHeld, Order, Pages, Result, StoreError};
+use super::backend::{Access, Backend, Changes, Order, Pages, Result, StoreError};
 use crate::time::Time;
 
 /// Until then, whatever has queued behind a failure is refused at once rather than timing out in turn.
@@ -79,10 +79,6 @@ impl Backend for Postgres {
 
     fn get(&mut self, keys: &[&[u8]]) -> Result<Vec<Option<Vec<u8>>>> {
         self.with(async |session| session.get(keys).await)
-    }
-
-    fn lock(&mut self, key: &[u8], if_held: IfHeld) -> Result<Option<Vec<u8>>> {
-        self.with(async |session| session.lock(key, if_held).await)
     }
 
     fn scan(

@@ -13,7 +13,7 @@ use super::{
     unavailable,
 };
 use crate::{
-    store::backend::{Access, Changes, IfHeld, Order, Result},
+    store::backend::{Access, Changes, Order, Result},
     time::Time,
 };
 
@@ -42,7 +42,6 @@ const FORMAT_AND_TIME: &str = "
     SELECT format, (extract(epoch FROM clock_timestamp()) * 1000)::bigint FROM holmes_relay_format";
 
 const GET: &str = "SELECT key, value FROM holmes_relay_records WHERE key = ANY($1)";
-const LOCK: &str = "SELECT value FROM holmes_relay_records WHERE key = $1 FOR UPDATE";
 const SCAN: &str =
     "SELECT key, value FROM holmes_relay_records WHERE key >= $1 AND key < $2 ORDER BY key";
 
@@ -63,8 +62,6 @@ pub struct Session {
 
 struct Statements {
     get: Statement,
-    lock_or_wait: Statement,
-    lock_or_skip: Statement,
     ascending: Statement,
     descending: Statement,
     write: Statement,
@@ -74,8 +71,6 @@ impl Statements {
     async fn prepare(client: &Client) -> Result<Self> {
         Ok(Self {
             get: client.prepare(GET).await?,
-            lock_or_wait: client.prepare(LOCK).await?,
-            lock_or_skip: client.prepare(&format!("{LOCK} SKIP LOCKED")).await?,
             ascending: client.prepare(&format!("{SCAN} LIMIT $3")).await?,
             descending: client.prepare(&format!("{SCAN} DESC LIMIT $3")).await?,
             write: client.prepare(WRITE).await?,
@@ -142,7 +137,6 @@ impl Session {
     pub async fn begin(&mut self, access: Access) -> Result<Time> {
         let (isolation, patience, lock) = match access {
             Access::Read => ("REPEATABLE READ READ ONLY", ALLOW_PAUSES, ""),
-            Access::Rows => ("READ COMMITTED", EVICT_IF_STALLED, ""),
             Access::Write => ("READ COMMITTED", EVICT_IF_STALLED, EXCLUDE_WRITERS),
         };
         let script = format!(
@@ -160,15 +154,6 @@ impl Session {
         let rows = drive(&mut self.wire, request).await?;
         let found = rows.iter().map(pair).collect::<Result<HashMap<_, _>>>()?;
         Ok(keys.iter().map(|key| found.get(*key).cloned()).collect())
-    }
-
-    pub async fn lock(&mut self, key: &[u8], if_held: IfHeld) -> Result<Option<Vec<u8>>> {
-        let statement = match if_held {
-            IfHeld::Wait => &self.statements.lock_or_wait,
-            IfHeld::Skip => &self.statements.lock_or_skip,
-        };
-        let request = async { Ok(self.client.query_opt_scalar(statement, &[&key]).await?) };
-        drive(&mut self.wire, request).await
     }
 
     pub async fn scan(

@@ -15,7 +15,7 @@ use std::{
 };
 
 use self::{database::Database, folder::Folder};
-use super::backend::{Access, Backend, Changes, IfHeld, Order, Pages, Result, StoreError};
+use super::backend::{Access, Backend, Changes, Order, Pages, Result, StoreError};
 use crate::time::{Clock, Time};
 
 const REOPEN_EVERY: Duration = Duration::from_secs(1);
@@ -83,10 +83,6 @@ impl Backend for Sled {
 
     fn get(&mut self, keys: &[&[u8]]) -> Result<Vec<Option<Vec<u8>>>> {
         self.with(|database| keys.iter().map(|key| chunks::get(&database.tree, key)).collect())
-    }
-
-    fn lock(&mut self, key: &[u8], _: IfHeld) -> Result<Option<Vec<u8>>> {
-        self.with(|database| chunks::get(&database.tree, key))
     }
 
     fn scan(

@@ -1,78 +1,27 @@
 //! Export and import: a header, a line of JSON for each record, and an end that vouches for all before it.
 
+mod lines;
 mod reader;
-#[cfg(test)]
-mod tests;
+mod source;
 
-use std::{io::BufRead, sync::LazyLock};
+use std::io::BufRead;
 
-use serde::{Deserialize, Serialize};
-use serde_json::value::{RawValue, to_raw_value};
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 
-pub use self::reader::ExportReader;
-use super::{
-    Store,
-    backend::{Access, Changes, FORMAT, Order, Result, StoreError},
-    key::{ALL_TABLES, Table},
-    ops,
-    pool::{ask, closed},
-    snapshot::{Page, Snapshot},
-    tables::{TableVisitor, for_each_table},
-    txn::{decode, encode},
+pub use self::{lines::Codec, reader::ExportReader};
+use self::{
+    lines::{End, Header, Record},
+    source::Snapshot,
 };
-use crate::{fault::Fault, time::Time};
-
-#[derive(Serialize, Deserialize)]
-struct Header {
-    /// The version of the records, as in the store.
-    holmes_relay_export: u32,
-    exported: Time,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Record<'a> {
-    table: &'a str,
-    /// In hex, without the table's prefix.
-    key: &'a str,
-    #[serde(borrow)]
-    record: &'a RawValue,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct End {
-    records: usize,
-    /// Of the lines before it, each without its line end.
-    sha256: String,
-}
-
-/// Turns one table's records into JSON and back.
-struct Codec {
-    prefix: u8,
-    name: &'static str,
-    to_json: fn(&[u8]) -> Option<Box<RawValue>>,
-    from_json: fn(&RawValue) -> Option<Vec<u8>>,
-}
-
-impl TableVisitor for Vec<Codec> {
-    fn visit<T: Table>(&mut self) {
-        self.push(Codec {
-            prefix: T::PREFIX,
-            name: T::NAME,
-            to_json: |stored| to_raw_value(&decode::<T>(stored).ok()?).ok(),
-            from_json: |json| encode::<T>(&serde_json::from_str(json.get()).ok()?).ok(),
-        });
-    }
-}
-
-static CODECS: LazyLock<Vec<Codec>> = LazyLock::new(|| {
-    let mut codecs = Vec::new();
-    for_each_table(&mut codecs);
-    codecs
-});
+use super::{
+    backend::{Access, Changes, FORMAT, Order, Result, StoreError},
+    handle::Store,
+    key::ALL_TABLES,
+    snapshot::Page,
+};
+use crate::fault::Fault;
 
 /// Whole lines, a page at a time. After an error nothing more comes, so the export has no end.
 pub type Export = mpsc::Receiver<Result<Vec<u8>>>;
@@ -93,10 +42,10 @@ impl Writer {
         Ok(())
     }
 
-    fn page(&mut self, page: Page) -> Result<()> {
+    fn page(&mut self, page: Page, codecs: &[Codec]) -> Result<()> {
         for (key, value) in page {
             let known = key.split_first().and_then(|(prefix, key)| {
-                Some((CODECS.iter().find(|codec| codec.prefix == *prefix)?, hex::encode(key)))
+                Some((codecs.iter().find(|codec| codec.prefix == *prefix)?, hex::encode(key)))
             });
             let (codec, key) = known.ok_or(StoreError::BadRecord("unknown"))?;
             let record = (codec.to_json)(&value).ok_or(StoreError::BadRecord(codec.name))?;
@@ -107,15 +56,19 @@ impl Writer {
     }
 }
 
-fn write_export(store: &Store, pages: &mpsc::Sender<Result<Vec<u8>>>) -> Result<()> {
+fn write_export(
+    store: &Store,
+    codecs: &[Codec],
+    pages: &mpsc::Sender<Result<Vec<u8>>>,
+) -> Result<()> {
     let send = |writer: &mut Writer| {
-        pages.blocking_send(Ok(std::mem::take(&mut writer.lines))).map_err(|_| closed())
+        pages.blocking_send(Ok(std::mem::take(&mut writer.lines))).map_err(|_| StoreError::closed())
     };
     let (mut snapshot, exported) = Snapshot::take(store)?;
     let mut writer = Writer::default();
     writer.line("header", &Header { holmes_relay_export: FORMAT, exported })?;
     while let Some(page) = snapshot.next_page()? {
-        writer.page(page)?;
+        writer.page(page, codecs)?;
         send(&mut writer)?;
     }
     let sha256 = hex::encode(writer.digest.clone().finalize());
@@ -137,11 +90,11 @@ pub enum ImportError {
 
 impl Store {
     /// The store as it is at one moment. It goes at its reader's pace, and stops when that is dropped.
-    pub fn export(&self) -> Export {
+    pub fn export(&self, codecs: &'static [Codec]) -> Export {
         let (pages, export) = mpsc::channel(1);
         let store = self.clone();
         tokio::task::spawn_blocking(move || {
-            if let Err(error) = write_export(&store, &pages) {
+            if let Err(error) = write_export(&store, codecs, &pages) {
                 let _ = pages.blocking_send(Err(error));
             }
         });
@@ -153,8 +106,7 @@ impl Store {
         &self,
         mut export: ExportReader<impl BufRead + Send + 'static>,
     ) -> Result<usize, ImportError> {
-        let exported = export.exported;
-        let records = ask(&self.pool.writer, move |worker| {
+        self.ask(Access::Write, move |worker| {
             let backend = &mut worker.backend;
             backend.begin(Access::Write)?;
             if !backend.scan(ALL_TABLES, Order::Ascending, 1)?.is_empty() {
@@ -169,13 +121,6 @@ impl Store {
                 None => loaded.map(|()| Ok(export.records)),
             }
         })
-        .await??;
-        // Their holders work on another store. Any younger lease is that of a replica which already runs here.
-        self.write(move |tx| {
-            ops::finish::end_leases(tx, |lease| lease.expires <= exported + ops::LEASE)?;
-            ops::send::end_leases(tx, |sending| sending.expires <= exported + ops::LEASE)
-        })
-        .await?;
-        Ok(records)
+        .await?
     }
 }

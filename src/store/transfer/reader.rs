@@ -7,7 +7,7 @@ use std::{
 
 use sha2::{Digest, Sha256};
 
-use super::{CODECS, End, Header, Record};
+use super::lines::{Codec, End, Header, Record};
 use crate::{
     fault::Fault,
     store::backend::{FORMAT, Writes},
@@ -25,6 +25,7 @@ pub struct ExportReader<R> {
     pub exported: Time,
     pub records: usize,
     input: R,
+    codecs: &'static [Codec],
     name: PathBuf,
     line: usize,
     digest: Sha256,
@@ -33,11 +34,12 @@ pub struct ExportReader<R> {
 
 impl<R: BufRead> ExportReader<R> {
     /// Reads the header. `name` is for messages.
-    pub fn new(input: R, name: &Path) -> Result<Self, Fault> {
+    pub fn new(input: R, name: &Path, codecs: &'static [Codec]) -> Result<Self, Fault> {
         let mut reader = Self {
             exported: Time::default(),
             records: 0,
             input,
+            codecs,
             name: name.into(),
             line: 0,
             digest: Sha256::new(),
@@ -88,8 +90,8 @@ impl<R: BufRead> ExportReader<R> {
         while !self.has_ended && page.len() < PAGE_RECORDS && bytes < PAGE_BYTES {
             let line = self.next_line()?.ok_or_else(|| self.fault("the export is cut off here"))?;
             if let Ok(record) = serde_json::from_str(&line) {
-                let (key, value) =
-                    stored(&record).ok_or_else(|| self.fault("this record is damaged"))?;
+                let (key, value) = stored(&record, self.codecs)
+                    .ok_or_else(|| self.fault("this record is damaged"))?;
                 page.insert(key, Some(value));
                 self.digest.update(&line);
                 self.records += 1;
@@ -121,8 +123,8 @@ impl<R: BufRead> ExportReader<R> {
     }
 }
 
-fn stored(Record { table, key, record }: &Record) -> Option<(Vec<u8>, Vec<u8>)> {
-    let codec = CODECS.iter().find(|codec| codec.name == *table)?;
+fn stored(Record { table, key, record }: &Record, codecs: &[Codec]) -> Option<(Vec<u8>, Vec<u8>)> {
+    let codec = codecs.iter().find(|codec| codec.name == *table)?;
     Some(([vec![codec.prefix], hex::decode(key).ok()?].concat(), (codec.from_json)(record)?))
 }
 

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::helpers::{dollars, grouped};
 use crate::{
-    store::{history::Totals, queries::Cost},
+    engine::records::Totals,
+    history::Cost,
     time::{DAY, Time},
 };
 

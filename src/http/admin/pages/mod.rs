@@ -25,11 +25,9 @@ use super::{
     params::{Id, Params},
 };
 use crate::{
+    engine::records::{Dimension, Outcome},
+    history::{Cost, Detail, Listed, Search, Why},
     pipeline::Relay,
-    store::{
-        history::{Dimension, Outcome},
-        queries::{Cost, Detail, Listed, Search, Why},
-    },
 };
 
 const LATEST: usize = 6;
@@ -119,7 +117,7 @@ async fn overview(relay: State<Arc<Relay>>, uri: Uri, params: Params) -> Answer 
     let Json(status) = api::status(relay.clone()).await?;
     let params = Params { by: Dimension::Day, days: chart::DAYS, ..params };
     let Json(cost) = api::cost(relay.clone(), params).await?;
-    let latest = relay.store.investigations(&Search::default(), None, None, LATEST).await?;
+    let latest = relay.history.investigations(&Search::default(), None, None, LATEST).await?;
     show(&relay, &uri, Page::overview(&status, &cost, &latest))
 }
 

@@ -5,13 +5,13 @@ use axum::http::StatusCode;
 use super::{Page, Problem, RelayStatus};
 use crate::{
     alert::{Kind, Owner, Subject, Workload},
+    engine::{
+        Status,
+        records::{Dimension, Totals},
+    },
+    history::{Cost, CostRow, Detail, Explanation, Listed, Moment, State, Summary, Why},
     policy::Usage,
     report::{Audit, Call, CallStatus, CheckResult, Confidence, Report, Verdict},
-    store::{
-        Status,
-        history::{Dimension, Totals},
-        queries::{Cost, CostRow, Detail, Explanation, Listed, Moment, State, Summary, Why},
-    },
     time::Time,
 };
 

@@ -1,0 +1,37 @@
+//! What every operation has at hand beside the records.
+
+use super::{event::Event, records::Counters};
+use crate::{
+    policy::Policy,
+    store::{Access, Key, Result, Txn, Worker},
+};
+
+pub struct Context<'a> {
+    pub policy: &'a Policy,
+    /// Saved with the transaction.
+    pub counters: Counters,
+    /// Logged and counted once the commit has succeeded.
+    pub events: Vec<Event>,
+}
+
+pub type Tx<'a, 'b> = Txn<'a, Context<'b>>;
+
+pub fn transact<R>(
+    worker: &mut Worker,
+    access: Access,
+    policy: &Policy,
+    operation: impl FnOnce(&mut Tx) -> Result<R>,
+) -> Result<(R, Vec<Event>)> {
+    let context = Context { policy, counters: Counters::default(), events: Vec::new() };
+    worker.transact(access, context, |tx| {
+        let before: Counters = tx.get(&Key::all())?.unwrap_or_default();
+        tx.counters = before;
+        let result = operation(tx)?;
+        let after = tx.counters;
+        if after != before {
+            // The records that were counted have asked for a flush, if they need one.
+            tx.without_flush(|tx| tx.put(Key::all(), &after))?;
+        }
+        Ok((result, std::mem::take(&mut tx.events)))
+    })
+}

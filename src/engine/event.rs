@@ -1,0 +1,73 @@
+//! What a transaction did. Each is logged and counted in one place, after the commit, and holds no content.
+
+use tracing::{info, warn};
+
+use crate::{
+    alert::Owner,
+    metrics::Metrics,
+    policy::{Destination, Reason},
+};
+
+#[derive(Debug)]
+pub enum Event {
+    Noticed {
+        investigation: u64,
+        owner: Owner,
+        subjects: usize,
+        reason: Reason,
+    },
+    /// Subjects left the queue with neither a report nor a notice.
+    Dropped {
+        investigation: u64,
+        owner: Owner,
+        subjects: usize,
+        reason: &'static str,
+    },
+    LeaseEnded {
+        investigation: u64,
+    },
+    Attempted {
+        delivery: u64,
+        destination: Destination,
+        outcome: &'static str,
+    },
+    Undeliverable {
+        delivery: u64,
+        destination: Destination,
+    },
+}
+
+impl Event {
+    pub fn publish(self, metrics: &Metrics) {
+        match self {
+            Self::Noticed { investigation, owner, subjects, reason } => {
+                let reason: &str = (&reason).into();
+                metrics.plain_notices.get_or_create(&[("reason", reason)]).inc_by(subjects as u64);
+                info!(investigation, %owner, subjects, reason, "plain notice queued");
+            }
+            Self::Dropped { investigation, owner, subjects, reason } => {
+                metrics.given_up.get_or_create(&[("reason", reason)]).inc_by(subjects as u64);
+                info!(investigation, %owner, subjects, reason, "subjects left the queue without a run");
+            }
+            Self::LeaseEnded { investigation } => {
+                metrics.investigations.get_or_create(&[("outcome", "interrupted")]).inc();
+                warn!(investigation, "a run was left unfinished; its subjects wait again");
+            }
+            Self::Attempted { delivery, destination, outcome } => {
+                metrics
+                    .deliveries
+                    .get_or_create(&[("channel", (&destination).into()), ("outcome", outcome)])
+                    .inc();
+                if outcome == "sent" {
+                    info!(delivery, %destination, "delivered");
+                } else {
+                    warn!(delivery, %destination, outcome, "not delivered; `holmes-relay why` shows the reply");
+                }
+            }
+            Self::Undeliverable { delivery, destination } => {
+                metrics.given_up.get_or_create(&[("reason", "undeliverable")]).inc();
+                warn!(delivery, %destination, "delivery given up; `holmes-relay resend` tries again");
+            }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Removes what is past its time, a few records at once: large deletions bloat sled's memory.
+
+use super::{
+    context::Tx,
+    lease::{LEASE, has_come},
+    records::{DayTotals, DownNode, Findings, Investigation, NoteAge, Schedule, Thread},
+    search_index, send, tally,
+    toolsets::ToolsetDay,
+};
+use crate::{
+    policy::{Allowance, Ledger, Life, Outage},
+    store::{Key, Order, Result, Table},
+    time::{DAY, HOUR},
+};
+
+const MAX_DELETED: usize = 40;
+const MAX_EXAMINED: usize = 1000;
+
+/// How far a pass over the tables has come. Records carry their own times, so no index is written for expiry.
+#[derive(Clone, Debug, Default)]
+pub struct Cursor(Vec<u8>);
+
+/// Returns where to go on, or none at the end of a pass.
+pub fn expire(tx: &mut Tx, Cursor(from): Cursor) -> Result<Option<Cursor>> {
+    let (now, memory, retention) = (tx.now, tx.policy.memory(), tx.policy.retention);
+    if expire_history(tx)? {
+        return Ok(Some(Cursor(from)));
+    }
+    let mut pass = Pass { tx, from, stopped: false };
+    // In the order of their prefixes.
+    pass.over(|life: &Life| !life.is_busy() && now.since(life.last_seen) > memory)?;
+    pass.over(|ledger: &Ledger| ledger.spent(now).runs == 0)?;
+    pass.over(|outage: &Outage| now.since(outage.last_failure) > HOUR)?;
+    pass.over(|node: &DownNode| now.since(node.updated) > memory)?;
+    // A yearly check must still know its last result.
+    pass.over(|schedule: &Schedule| now.since(schedule.slot) > DAY * 400)?;
+    pass.over(|thread: &Thread| now.since(thread.used) > memory + DAY)?;
+    pass.over(|allowance: &Allowance| allowance.full_at < now)?;
+    pass.over(|totals: &DayTotals| now.since(totals.day + DAY) > retention)?;
+    pass.over(|toolsets: &ToolsetDay| now.since(toolsets.day + DAY) > retention)?;
+    Ok(pass.stopped.then_some(Cursor(pass.from)))
+}
+
+/// Puts back deliveries whose sender has stopped renewing.
+pub fn reap_deliveries(tx: &mut Tx) -> Result<()> {
+    let (now, may_reap) = (tx.now, tx.may_reap);
+    send::end_leases(tx, |lease| may_reap && has_come(lease.expires, now, LEASE))
+}
+
+/// These are ordered by age, so only the oldest are looked at. True if more may be left.
+fn expire_history(tx: &mut Tx) -> Result<bool> {
+    let oldest_kept = tx.now.before(tx.policy.retention);
+    while tx.changes.writes.len() < MAX_DELETED {
+        if let Some((key, old)) =
+            tx.first(&Key::<Investigation>::all())?.filter(|(_, old)| old.ended < oldest_kept)
+        {
+            search_index::remove(tx, old.id)?;
+            tx.delete(Findings::key(old.id));
+            tx.delete(key);
+        } else if let Some((key, age)) = tx
+            .scan(&Key::<NoteAge>::all(), &Key::all().time(oldest_kept), Order::Ascending, 1)?
+            .pop()
+        {
+            tally::forget(tx, key, &age);
+        } else {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+struct Pass<'a, 'b, 'c> {
+    tx: &'a mut Tx<'b, 'c>,
+    from: Vec<u8>,
+    stopped: bool,
+}
+
+impl Pass<'_, '_, '_> {
+    fn over<T: Table>(&mut self, has_expired: impl Fn(&T) -> bool) -> Result<()> {
+        if self.stopped {
+            return Ok(());
+        }
+        let all = Key::<T>::all();
+        let start = Key::raw(self.from.clone().max(all.bytes().to_vec()));
+        let records = self.tx.scan(&start, &all.end(), Order::Ascending, MAX_EXAMINED)?;
+        self.stopped = records.len() == MAX_EXAMINED;
+        for (key, record) in records {
+            if self.tx.changes.writes.len() >= MAX_DELETED {
+                self.stopped = true;
+                break;
+            }
+            self.from = key.next().into_bytes();
+            if has_expired(&record) {
+                self.tx.delete(key);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,212 @@
+//! The end of a lease: settles the cost, and concludes its subjects or queues them again.
+
+use super::{
+    conclude::conclude,
+    context::Tx,
+    event::Event,
+    follow_up,
+    lease::LEASE,
+    nodes, outbox,
+    queue::Arrivals,
+    record,
+    records::{
+        Amendment, End, Findings, Lease, Leased, Outcome, Waiting, ledger_keys, life_key, next,
+        outage_key,
+    },
+};
+use crate::{
+    alert::Fingerprint,
+    policy::{Failure, Life, Outage, Reason, Usage},
+    report::{Facts, Report},
+    store::{Key, Result},
+};
+
+/// Extends a lease and saves its spend so far. False if the lease is lost.
+pub fn renew(tx: &mut Tx, id: u64, usage: Usage) -> Result<bool> {
+    let Some(lease) = tx.get(&Lease::key(id))? else { return Ok(false) };
+    let renewed = Lease { expires: tx.now + LEASE, usage, ..lease.clone() };
+    if usage == lease.usage {
+        return tx.without_flush(|tx| tx.put(Lease::key(id), &renewed)).map(|()| true);
+    }
+    if lease.usage == Usage::default() {
+        end_outage(tx, &lease)?;
+    }
+    tx.put(Lease::key(id), &renewed).map(|()| true)
+}
+
+/// The model has answered a run that started after the last failure, so the others need not wait.
+fn end_outage(tx: &mut Tx, lease: &Lease) -> Result<()> {
+    let key = outage_key(&lease.engine);
+    if tx.get(&key)?.is_some_and(|outage| outage.is_probed_by(lease.started)) {
+        tx.delete(key);
+        tx.changes.wake.investigate = true;
+    }
+    Ok(())
+}
+
+/// False if the lease is lost, in which case nothing changes.
+pub fn finish(tx: &mut Tx, id: u64, end: End, mut findings: Findings) -> Result<bool> {
+    let Some(mut lease) = tx.get(&Lease::key(id))? else { return Ok(false) };
+    tx.delete(Lease::key(id));
+    let Leased(subjects) = tx.take(Leased::key(id))?.unwrap_or_default();
+    let fingerprints = || subjects.iter().map(|waiting| &waiting.subject.fingerprint);
+    tx.prefetch(fingerprints().map(life_key))?;
+    tx.prefetch(fingerprints().map(Amendment::key))?;
+    tx.prefetch(ledger_keys(&lease.lane))?;
+    tx.changes.wake.investigate = true;
+    lease.usage = findings.report.as_ref().map_or(lease.usage, |report| report.usage);
+    let is_paid = lease.max_usd().is_some()
+        && match &end {
+            End::Answered => true,
+            End::Notice(reason) => reason.follows_a_run(),
+            End::Failed(failure) => !failure.is_clean() || lease.usage != Usage::default(),
+            End::Interrupted { started } => *started,
+        };
+    if is_paid {
+        let now = tx.now;
+        for key in ledger_keys(&lease.lane) {
+            tx.update(key, |ledger| ledger.charge(lease.usage.usd, now))?;
+        }
+    } else if lease.max_usd().is_some() {
+        refund(tx, &subjects)?;
+    }
+
+    let is_breach = findings.report.as_ref().is_some_and(Report::is_withheld);
+    let outcome = end.outcome(findings.report.as_ref());
+    if let End::Notice(reason) = end {
+        findings.stopped = Some(reason);
+    }
+    let mut investigation = record::of_lease(tx, &lease, &subjects, outcome, is_paid);
+    investigation.scope.take_if(|_| findings.unscoped);
+    if is_paid {
+        record::add_to_totals(tx, &investigation, &findings)?;
+    }
+    if let Outcome::BrokeOff(failure) = investigation.outcome {
+        if is_breach {
+            findings.stopped = Some(Reason::BrokeOff);
+            outbox::tell_operators(tx, &investigation, &findings)?;
+        }
+        if is_paid {
+            record::save(tx, &investigation, &findings)?;
+        }
+        wait_again(tx, &lease, subjects, failure, is_paid)?;
+    } else {
+        if is_paid {
+            end_outage(tx, &lease)?;
+        }
+        conclude(tx, &mut investigation, &findings)?;
+    }
+    Ok(true)
+}
+
+/// Treats the chosen leases as interrupted: their holder has crashed or stalled.
+pub fn end_leases(tx: &mut Tx, is_over: impl Fn(&Lease) -> bool) -> Result<()> {
+    for lease in tx.list(&Key::<Lease>::all())?.into_iter().filter(&is_over) {
+        finish(tx, lease.id, End::Interrupted { started: true }, Findings::default())?;
+        tx.events.extend(lease.max_usd().map(|_| Event::LeaseEnded { investigation: lease.id }));
+    }
+    Ok(())
+}
+
+/// Takes the subjects whose pods are all on a node that is down out of a lease, and gives them a notice instead.
+/// Returns the subjects that were taken; if that is all of them, the lease has ended.
+pub fn notify_node_down(
+    tx: &mut Tx,
+    id: u64,
+    on_nodes: &[(Fingerprint, String)],
+    facts: &[Facts],
+) -> Result<Vec<Fingerprint>> {
+    let Some(lease) = tx.get(&Lease::key(id))? else { return Ok(Vec::new()) };
+    let Leased(mut subjects) = tx.get(&Leased::key(id))?.unwrap_or_default();
+    let mut notified = Vec::new();
+    for node in on_nodes.iter().map(|(_, node)| node).collect::<std::collections::BTreeSet<_>>() {
+        if !nodes::is_down(tx, &lease.lane.owner, node)? {
+            continue;
+        }
+        let is_on_node =
+            |waiting: &mut Waiting| on_nodes.contains(&(waiting.subject.fingerprint, node.clone()));
+        let on_node: Vec<_> = subjects.extract_if(.., is_on_node).collect();
+        let fingerprints: Vec<_> =
+            on_node.iter().map(|waiting| waiting.subject.fingerprint).collect();
+        refund(tx, &on_node)?;
+        let own = Lease { id: next(&mut tx.counters.last_investigation), ..lease.clone() };
+        let mut investigation = record::of_lease(
+            tx,
+            &own,
+            &on_node,
+            Outcome::Notice(Reason::NodeDown(node.clone())),
+            false,
+        );
+        let facts = facts
+            .iter()
+            .filter(|facts| fingerprints.contains(&facts.fingerprint))
+            .cloned()
+            .collect();
+        conclude(tx, &mut investigation, &Findings { facts, ..Findings::default() })?;
+        notified.extend(fingerprints);
+    }
+    if subjects.is_empty() {
+        tx.delete(Lease::key(id));
+        tx.delete(Leased::key(id));
+        tx.changes.wake.investigate = true;
+    } else if !notified.is_empty() {
+        tx.put(Leased::key(id), &Leased(subjects))?;
+    }
+    Ok(notified)
+}
+
+fn refund(tx: &mut Tx, subjects: &[Waiting]) -> Result<()> {
+    subjects
+        .iter()
+        .try_for_each(|waiting| tx.update(life_key(&waiting.subject.fingerprint), Life::refund))
+}
+
+fn wait_again(
+    tx: &mut Tx,
+    lease: &Lease,
+    subjects: Vec<Waiting>,
+    failure: Option<Failure>,
+    is_paid: bool,
+) -> Result<()> {
+    let (mut arrivals, mut resolved, mut attempts) = (Arrivals::default(), Vec::new(), 0);
+    for mut waiting in subjects {
+        let key = life_key(&waiting.subject.fingerprint);
+        let mut life = tx.get(&key)?.unwrap_or_default();
+        attempts = attempts.max(life.attempts());
+        let escalated = tx.take(Amendment::key(&waiting.subject.fingerprint))?;
+        if life.is_resolved() && !life.forced {
+            life.running = false;
+            tx.put(key, &life)?;
+            follow_up::resolved_while_busy(tx, life.investigation)?;
+            resolved.push(waiting.subject);
+            continue;
+        }
+        if let Some(Amendment(later)) = escalated {
+            waiting.subject.absorb(later);
+            waiting.wait.critical = waiting.subject.severity == crate::alert::Severity::Critical;
+        }
+        waiting.wait.attempts = life.attempts();
+        let failing_since = waiting.wait.failing.map_or(tx.now, |(since, _)| since);
+        waiting.wait.failing =
+            failure.map(|failure| (failing_since, failure)).or(waiting.wait.failing);
+        let route = tx.policy.routes.of(&waiting.subject);
+        arrivals.put_back(tx, &mut life, waiting, route);
+        tx.put(key, &life)?;
+    }
+    if !resolved.is_empty() {
+        record::without_run(tx, &lease.lane, resolved, Outcome::Resolved)?;
+    }
+    if let Some(failure) = failure {
+        let key = outage_key(&lease.engine);
+        let paid_attempts = if is_paid { attempts } else { 0 };
+        let outage = Outage::after(
+            tx.get(&key)?,
+            (lease.lane.id(), failure),
+            (lease.started, tx.now),
+            paid_attempts,
+            tx.policy.retry_for,
+        );
+        tx.put(key, &outage)?;
+    }
+    arrivals.write(tx)
+}

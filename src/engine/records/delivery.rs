@@ -1,0 +1,126 @@
+//! The outbox's records.
+
+use serde::{Deserialize, Serialize};
+
+use super::queue::LaneName;
+use crate::{
+    policy::{Allowance, Destination},
+    report::{Anchor, Envelope},
+    store::Key,
+    time::Time,
+};
+
+/// A message that its destination has not yet accepted. Its [`Envelope`] is kept apart, under the same id.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Delivery {
+    pub id: u64,
+    pub created: Time,
+    pub destination: Destination,
+    pub lane: LaneName,
+    /// The threads of its messages.
+    pub threads: Vec<u64>,
+    /// Lower goes first.
+    pub priority: u8,
+    pub due: Time,
+    pub attempts: u32,
+    /// It waits for its recipient's allowance, and other notices may still join it.
+    pub held: bool,
+    /// The deliveries before it in its threads, which must go first. All are older, so none waits for it.
+    pub after: Vec<u64>,
+}
+
+impl Delivery {
+    pub fn key(id: u64) -> Key<Self> {
+        Key::all().number(id)
+    }
+
+    pub fn place(&self) -> Key<DeliveryTurn> {
+        DeliveryTurn::range(&Channel::of(&self.destination))
+            .byte(self.priority)
+            .time(self.due)
+            .number(self.id)
+    }
+}
+
+pub fn envelope_key(delivery: u64) -> Key<Envelope> {
+    Key::all().number(delivery)
+}
+
+/// Deliveries that share a server, and so share its limits and its failures.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Channel(String);
+
+impl Channel {
+    pub fn of(destination: &Destination) -> Self {
+        Self(if matches!(destination, Destination::Mail(_)) {
+            "mail".into()
+        } else {
+            destination.to_string()
+        })
+    }
+}
+
+/// A waiting delivery's place in its channel.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeliveryTurn {
+    pub delivery: u64,
+    pub destination: Destination,
+    pub priority: u8,
+    pub at: Time,
+}
+
+impl DeliveryTurn {
+    pub fn range(channel: &Channel) -> Key<Self> {
+        Key::all().text(&channel.0)
+    }
+}
+
+/// The lease on a delivery that is being sent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeliveryLease {
+    pub delivery: u64,
+    pub attempt: u32,
+    pub expires: Time,
+}
+
+impl DeliveryLease {
+    pub fn key(delivery: u64) -> Key<Self> {
+        Key::all().number(delivery)
+    }
+}
+
+/// A delivery's content as its first attempt sent it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rendered(pub String);
+
+impl Rendered {
+    pub fn key(delivery: u64) -> Key<Self> {
+        Key::all().number(delivery)
+    }
+}
+
+/// The held delivery that further notices of one owner and route join.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Digest(pub u64);
+
+/// One thread at one destination.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Thread {
+    /// Known once a message has been accepted.
+    pub anchor: Option<Anchor>,
+    /// The anchor is a digest, whose subject line names nothing, so a report starts the thread anew.
+    pub began_in_digest: bool,
+    /// The delivery that was queued last.
+    pub last: Option<u64>,
+    pub used: Time,
+}
+
+impl Thread {
+    pub fn key(thread: u64, destination: &Destination) -> Key<Self> {
+        Key::all().number(thread).text(&destination.to_string())
+    }
+}
+
+pub fn allowance_key(recipient: &Destination) -> Key<Allowance> {
+    Key::all().text(&recipient.to_string())
+}

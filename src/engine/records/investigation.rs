@@ -1,0 +1,228 @@
+//! What became of a claim, and what its owner and the operators each get of it.
+
+use serde::{Deserialize, Serialize};
+
+use super::queue::LaneName;
+use crate::{
+    alert::Subject,
+    policy::{Destination, Failure, Reason, Usage},
+    report::{Facts, Message, MessageKind, Report},
+    store::Key,
+    text,
+    time::Time,
+};
+
+const MAX_EVENTS: usize = 100;
+const MAX_EVENT_BYTES: usize = 600;
+
+/// How a claim ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum End {
+    Answered,
+    /// There is no report, and there will be no further attempt.
+    Notice(Reason),
+    Failed(Failure),
+    /// The switch went off or the relay stopped. `started` is whether Holmes had been asked.
+    Interrupted {
+        started: bool,
+    },
+}
+
+/// How a run ended, in the words of metrics, logs and commands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::IntoStaticStr)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum RunStatus {
+    Report,
+    Withheld,
+    Stopped,
+    Failed,
+    Interrupted,
+}
+
+impl End {
+    pub fn outcome(&self, report: Option<&Report>) -> Outcome {
+        match self {
+            Self::Failed(failure) => Outcome::BrokeOff(Some(*failure)),
+            Self::Interrupted { .. } => Outcome::BrokeOff(None),
+            _ if report.is_some_and(Report::is_withheld) => Outcome::Withheld,
+            Self::Answered => Outcome::Report,
+            Self::Notice(reason) => Outcome::Notice(reason.clone()),
+        }
+    }
+
+    pub fn status(&self, report: &Report) -> RunStatus {
+        match self {
+            Self::Answered if self.outcome(Some(report)) == Outcome::Report => RunStatus::Report,
+            Self::Answered => RunStatus::Withheld,
+            Self::Notice(_) => RunStatus::Stopped,
+            Self::Failed(_) => RunStatus::Failed,
+            Self::Interrupted { .. } => RunStatus::Interrupted,
+        }
+    }
+
+    /// Why there is no answer, unless it was interrupted.
+    pub fn reason(&self) -> Option<Reason> {
+        match self {
+            Self::Notice(reason) => Some(reason.clone()),
+            Self::Failed(failure) => Some(Reason::HolmesFailing(*failure)),
+            Self::Answered | Self::Interrupted { .. } => None,
+        }
+    }
+}
+
+#[derive(
+    Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr, strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    Report,
+    /// The run breached its scope, and its result went to the operators.
+    Withheld,
+    Notice(Reason),
+    /// A paid attempt failed or, with no failure, was interrupted. Its subjects went back to the queue.
+    BrokeOff(Option<Failure>),
+    /// It resolved before its run.
+    Resolved,
+    /// It waited through an hour of off.
+    SwitchOff,
+    /// A reload made its route ignore it while it waited.
+    Ignored,
+}
+
+/// What became of a claim, or of subjects that left the queue without one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Investigation {
+    pub id: u64,
+    pub lane: LaneName,
+    pub queued: Time,
+    pub started: Time,
+    pub ended: Time,
+    pub outcome: Outcome,
+    pub subjects: Vec<Subject>,
+    /// The namespace that it had to keep to.
+    pub scope: Option<String>,
+    pub model: Option<String>,
+    /// None if there was no run.
+    pub usage: Option<Usage>,
+    /// The report's one line, if the owner may see it.
+    pub cause: String,
+    pub thread: u64,
+    /// Those who get its follow-ups.
+    pub told: Vec<Destination>,
+    pub times_resolved: u8,
+    /// What happened after it ended, oldest first.
+    pub events: Vec<TimelineEntry>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TimelineEntry {
+    /// The last time.
+    pub at: Time,
+    pub text: String,
+    pub times: u32,
+}
+
+impl Investigation {
+    pub fn key(id: u64) -> Key<Self> {
+        Key::all().number(id)
+    }
+
+    /// Why its owner has no report.
+    pub fn reason(&self) -> Option<Reason> {
+        match &self.outcome {
+            Outcome::Notice(reason) => Some(reason.clone()),
+            Outcome::Withheld => Some(Reason::Withheld),
+            _ => None,
+        }
+    }
+
+    /// Whether it ended in a report or a notice.
+    pub fn has_message(&self) -> bool {
+        self.outcome == Outcome::Report || self.reason().is_some()
+    }
+
+    /// Whether its run gave an answer that its owner was not sent.
+    pub fn is_releasable(&self, findings: &Findings) -> bool {
+        self.outcome == Outcome::Withheld && findings.stopped.is_none()
+    }
+
+    /// A message about it that says nothing of its result.
+    pub fn bare_message(&self, kind: MessageKind, at: Time) -> Message {
+        let (owner, subjects) = (self.lane.owner.clone(), self.subjects.clone());
+        Message { kind, investigation: self.id, at, owner, subjects, ..Message::default() }
+    }
+
+    /// What its owner is sent. Nothing of a run gets into it unless the run ended in a report.
+    pub fn message(&self, findings: &Findings, at: Time) -> Message {
+        let report = findings.report.as_ref().filter(|_| self.outcome == Outcome::Report);
+        self.message_with(findings, report.map(Report::for_owner), self.reason(), at)
+    }
+
+    /// All that the run found, whatever the audit said.
+    pub fn whole_message(&self, findings: &Findings, at: Time) -> Message {
+        self.message_with(findings, findings.report.clone(), findings.stopped.clone(), at)
+    }
+
+    fn message_with(
+        &self,
+        findings: &Findings,
+        report: Option<Report>,
+        reason: Option<Reason>,
+        at: Time,
+    ) -> Message {
+        let kind = match reason {
+            _ if self.lane.check.is_some() => MessageKind::Check,
+            Some(_) => MessageKind::Plain,
+            None => MessageKind::Report,
+        };
+        let is_listed = |facts: &&Facts| {
+            self.subjects.iter().any(|subject| subject.fingerprint == facts.fingerprint)
+        };
+        Message {
+            facts: findings.facts.iter().filter(is_listed).cloned().collect(),
+            report,
+            reason,
+            ..self.bare_message(kind, at)
+        }
+    }
+
+    /// A repeated event is counted, not listed again.
+    pub fn note(&mut self, at: Time, event: &str) {
+        let text = text::one_line(&text::clip(event, MAX_EVENT_BYTES));
+        let earlier = self
+            .events
+            .iter()
+            .position(|event| event.text == text)
+            .map(|at| self.events.remove(at));
+        if self.events.len() == MAX_EVENTS {
+            self.events.remove(MAX_EVENTS / 2);
+        }
+        self.events.push(TimelineEntry {
+            at,
+            text,
+            times: earlier.map_or(0, |event| event.times) + 1,
+        });
+    }
+}
+
+/// The bulky part of an investigation, under the same id.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Findings {
+    pub prompt: String,
+    pub facts: Vec<Facts>,
+    /// Of any run; it has a verdict only if the run gave an answer.
+    pub report: Option<Report>,
+    /// Why the run gave no answer.
+    pub stopped: Option<Reason>,
+    /// The run could read any namespace, whatever the config says by now. It is kept as [`Investigation::scope`].
+    #[serde(skip)]
+    pub unscoped: bool,
+}
+
+impl Findings {
+    pub fn key(id: u64) -> Key<Self> {
+        Key::all().number(id)
+    }
+}

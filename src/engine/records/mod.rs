@@ -1,0 +1,9 @@
+//! What is stored, and under which keys. `tables.rs` lists the tables.
+
+mod counters;
+mod delivery;
+mod investigation;
+mod queue;
+mod totals;
+
+pub use self::{counters::*, delivery::*, investigation::*, queue::*, totals::*};

@@ -1,0 +1,59 @@
+//! The figures behind the gauges and the overview.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    context::Tx,
+    records::{Delivery, Lease, outage_key, overall_ledger_key},
+};
+use crate::{
+    policy::{Failure, Outage, Spend},
+    store::{Key, Order, Result},
+    time::Time,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    pub now: Time,
+    pub queued: u64,
+    pub running: u64,
+    /// Plain notices that are still gathering their facts.
+    pub preparing_notices: u64,
+    pub waiting_deliveries: u64,
+    pub oldest_delivery: Option<Time>,
+    /// In the last 24 hours, with the runs in progress.
+    pub spent: Spend,
+    pub left: Spend,
+    /// Set while the relay backs off from a Holmes or model.
+    pub holmes_failure: Option<Failure>,
+}
+
+pub fn status(tx: &mut Tx) -> Result<Status> {
+    let mut runs = tx.list(&Key::<Lease>::all())?;
+    let leases = runs.len();
+    runs.retain(|lease| lease.max_usd().is_some());
+    let ended = tx.get(&overall_ledger_key())?.unwrap_or_default().spent(tx.now);
+    let spent: Spend =
+        runs.iter().map(|run| Spend { runs: 1, usd: run.usage.usd }).chain([ended]).sum();
+    // An outage outlives the config that named its Holmes and model.
+    let outages =
+        tx.scan(&Key::<Outage>::all(), &Key::all().end(), Order::Ascending, usize::MAX)?;
+    let outage = outages.into_iter().find(|(key, _)| {
+        tx.policy.routes.iter().any(|it| outage_key(&tx.policy.engine(it)).bytes() == key.bytes())
+    });
+    let budget = &tx.policy.budget;
+    Ok(Status {
+        now: tx.now,
+        queued: tx.counters.queued,
+        running: runs.len() as u64,
+        preparing_notices: (leases - runs.len()) as u64,
+        waiting_deliveries: tx.counters.deliveries,
+        oldest_delivery: tx.first(&Key::<Delivery>::all())?.map(|(_, oldest)| oldest.created),
+        spent,
+        left: Spend {
+            runs: budget.investigations_per_day.saturating_sub(spent.runs),
+            usd: (budget.usd_per_day - spent.usd).max(0.0),
+        },
+        holmes_failure: outage.map(|(_, outage)| outage.failure),
+    })
+}

@@ -1,0 +1,55 @@
+//! Every kind of record, with its key prefix. Prefixes and names are part of the stored format.
+
+use super::{
+    records::*,
+    search_index::{Mention, SearchIndex},
+    toolsets::ToolsetDay,
+};
+use crate::{
+    policy::{Allowance, Ledger, Life, Outage},
+    report::Envelope,
+    store::{Codec, Table},
+};
+
+macro_rules! tables {
+    ($($prefix:literal $name:literal $record:ty,)*) => {
+        $(impl Table for $record {
+            const PREFIX: u8 = $prefix;
+            const NAME: &'static str = $name;
+        })*
+
+        pub static CODECS: &[Codec] = &[$(Codec::of::<$record>(),)*];
+    };
+}
+
+// Prefixes 0 and 255 are the backends' own.
+tables! {
+    1 "counters" Counters,
+    2 "lives" Life,
+    3 "entries" Entry,
+    4 "amendments" Amendment,
+    5 "lanes" Lane,
+    6 "turns" Turn,
+    7 "leases" Lease,
+    8 "leased" Leased,
+    9 "ledgers" Ledger,
+    10 "outages" Outage,
+    11 "down_nodes" DownNode,
+    12 "schedules" Schedule,
+    13 "deliveries" Delivery,
+    14 "envelopes" Envelope,
+    15 "due" DeliveryTurn,
+    16 "sending" DeliveryLease,
+    17 "frozen" Rendered,
+    18 "digests" Digest,
+    19 "threads" Thread,
+    20 "allowances" Allowance,
+    21 "investigations" Investigation,
+    22 "findings" Findings,
+    23 "catalogue" SearchIndex,
+    24 "notes" Note,
+    25 "note_ages" NoteAge,
+    26 "day_totals" DayTotals,
+    27 "toolset_days" ToolsetDay,
+    28 "mentions" Mention,
+}

@@ -1,0 +1,82 @@
+//! What the first release wrote must open for good. If these fail, write a migration; never new fixtures.
+
+use std::{
+    fs::{self, File},
+    io::BufReader,
+    path::Path,
+    sync::Arc,
+};
+
+use super::*;
+use crate::{
+    engine::{Engine, read_export},
+    store::{ExportReader, StoreConfig},
+};
+
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
+
+fn export() -> ExportReader<BufReader<File>> {
+    let path = Path::new(FIXTURES).join("export.jsonl");
+    read_export(BufReader::new(File::open(&path).unwrap()), &path).unwrap()
+}
+
+/// An empty one, a minute after the fixtures were written.
+async fn world() -> World {
+    let (world, then) = (World::new("").await, export().exported + MINUTE);
+    world.set_clock_back(world.now().since(then));
+    world.wait(then.since(world.now()));
+    world
+}
+
+async fn check_content(world: World) {
+    let status = world.engine.status().await.unwrap();
+    assert_eq!((status.queued, status.waiting_deliveries), (2, 1));
+    assert_eq!((status.spent.runs, status.spent.usd), (2, 0.04));
+
+    // An export decodes every record of every table.
+    let mut lines = world.engine.export();
+    while let Some(page) = lines.recv().await {
+        page.unwrap();
+    }
+
+    let cart = [
+        ("alertname", "KubePodCrashLooping"),
+        ("namespace", "shop"),
+        ("pod", "cart-7d9f8b6c5d-2xk9p"),
+        ("severity", "warning"),
+    ];
+    assert_eq!(world.fire(&Subject::example(&cart)).await, Admitted::Duplicate, "its window holds");
+
+    let waiting = world.attempt().await.unwrap();
+    let report = waiting.envelope.messages[0].report.as_ref().unwrap();
+    assert_eq!(waiting.envelope.destination.to_string(), "billing@example.com");
+    assert!(report.verdict.cause.ends_with("(run000001)") && waiting.frozen.is_some());
+
+    let queued = world.claim_one().await.subjects;
+    let described = |subject: &Subject| (subject.workload.clone().unwrap().name, subject.alerts);
+    let queued: Vec<_> = queued.iter().map(described).collect();
+    assert_eq!(queued, [("api".into(), 3), ("indexer".into(), 1)]);
+
+    world.engine.resend(1, false).await.unwrap().unwrap();
+    assert_eq!(world.delivered().await, ["report to shop@example.com"]);
+}
+
+#[tokio::test]
+async fn an_export_of_format_1_imports() {
+    let world = world().await;
+    world.engine.import(export()).await.unwrap();
+    check_content(world).await;
+}
+
+#[tokio::test]
+async fn a_sled_folder_of_format_1_opens() {
+    let mut world = world().await;
+    let config = StoreConfig { path: world.folder.path().join("copy"), ..StoreConfig::default() };
+    fs::create_dir(&config.path).unwrap();
+    for file in fs::read_dir(Path::new(FIXTURES).join("sled")).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), config.path.join(file.file_name())).unwrap();
+    }
+    let (now, metrics) = (world.now(), world.metrics.clone());
+    world.engine = Engine::open(&config, policy(""), metrics, Arc::new(move || now)).await.unwrap();
+    check_content(world).await;
+}

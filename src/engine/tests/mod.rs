@@ -1,0 +1,19 @@
+//! The conformance suite: what every backend must do, driven through the engine on a clock that the tests move.
+
+mod budgets;
+mod deliveries;
+mod failures;
+mod follow_ups;
+mod format;
+mod order;
+mod random;
+mod reloads;
+mod replicas;
+mod searches;
+mod totals;
+mod transfer;
+mod why;
+mod windows;
+pub mod world;
+
+use world::*;

@@ -1,0 +1,24 @@
+//! What `why`, `cost`, `runbooks suggest` and the pages read. `docs/api.md` describes the answers.
+//!
+//! Intake waits behind whatever runs on the store's thread, so a query is many short reads, and sifts what they
+//! return on its caller's thread. It therefore sees no single moment, which none of these answers needs.
+
+mod cost;
+mod investigations;
+mod pending;
+mod reader;
+mod search;
+mod suggestions;
+mod timeline;
+mod why;
+
+pub use self::{
+    cost::{Cost, CostRow},
+    investigations::{Detail, Listed, Name, Summary},
+    reader::History,
+    search::Search,
+    suggestions::Suggestion,
+    timeline::Moment,
+    why::{Explanation, State, Why},
+};
+pub use crate::engine::toolsets::ToolsetUse;

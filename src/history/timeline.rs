@@ -1,0 +1,139 @@
+//! Records as sentences, in the order in which they happened.
+
+use std::collections::BTreeSet;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    alert::{Fingerprint, Subject},
+    engine::records::{Findings, Investigation, Note, NoteKind, Outcome},
+    text::counted,
+    time::Time,
+};
+
+/// Of the subjects that share an investigation; the rest are counted.
+const NAMED_SUBJECTS: usize = 3;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Moment {
+    pub at: Time,
+    pub kind: CompactString,
+    pub investigation: Option<u64>,
+    pub text: String,
+}
+
+impl Moment {
+    pub(super) fn new(at: Time, kind: &str, investigation: Option<u64>, text: String) -> Self {
+        Self { at, kind: kind.into(), investigation, text }
+    }
+
+    pub(super) fn queued(at: Time, investigation: Option<u64>) -> Self {
+        Self::new(at, "queued", investigation, "Queued.".into())
+    }
+
+    /// `model` is none where Holmes picks it.
+    pub(super) fn started(at: Time, id: u64, model: Option<&str>, grouping: &str) -> Self {
+        let model = model.map(|model| format!(" with {model}")).unwrap_or_default();
+        Self::new(at, "started", Some(id), format!("Investigation {id} started{model}.{grouping}"))
+    }
+}
+
+pub(super) fn title(subject: &Subject) -> String {
+    let name = Some(subject.alertname()).filter(|name| !name.is_empty());
+    let name = name.unwrap_or("An unnamed alert");
+    subject.workload.as_ref().map_or_else(|| name.into(), |on| format!("{name} on {on}"))
+}
+
+/// The cause, or why there is no report.
+pub(super) fn result(investigation: &Investigation) -> String {
+    match &investigation.outcome {
+        Outcome::Report => investigation.cause.clone(),
+        Outcome::Withheld => {
+            "The run reached outside its namespace, so its result went to the operators.".into()
+        }
+        Outcome::Notice(reason) => reason.to_string(),
+        Outcome::BrokeOff(Some(failure)) => format!("The run broke off at Holmes: {failure}."),
+        Outcome::BrokeOff(None) => {
+            "The run was interrupted: the switch went off or the relay stopped.".into()
+        }
+        Outcome::Resolved => "It resolved before its run, so nothing was spent or sent.".into(),
+        Outcome::SwitchOff => "It was dropped after waiting through an hour of off.".into(),
+        Outcome::Ignored => "It was dropped: its route has come to ignore it.".into(),
+    }
+}
+
+/// A sentence, after a space, that names the subjects other than `own`. Empty if there are none.
+pub(super) fn grouping<'a>(
+    subjects: impl IntoIterator<Item = &'a Subject>,
+    own: &Fingerprint,
+) -> String {
+    let mut others = subjects.into_iter().filter(|subject| subject.fingerprint != *own);
+    let named: Vec<_> = others.by_ref().take(NAMED_SUBJECTS).map(title).collect();
+    match others.count() {
+        _ if named.is_empty() => String::new(),
+        0 => format!(" Grouped with {}.", named.join(", ")),
+        more => format!(" Grouped with {} and {more} more.", named.join(", ")),
+    }
+}
+
+/// As its subject `own` saw it, if one is given.
+pub(super) fn of(
+    investigation: &Investigation,
+    findings: Option<&Findings>,
+    own: Option<&Fingerprint>,
+) -> Vec<Moment> {
+    let Investigation { id, outcome, subjects, .. } = investigation;
+    let mut grouping = own.map(|own| grouping(subjects, own)).unwrap_or_default();
+    let mut moments = Vec::new();
+    // Those that left the queue without a claim do not know when they entered it.
+    if !matches!(outcome, Outcome::Resolved | Outcome::SwitchOff | Outcome::Ignored) {
+        moments.push(Moment::queued(investigation.queued, Some(*id)));
+    }
+    if investigation.usage.is_some() {
+        let (model, grouping) = (investigation.model.as_deref(), std::mem::take(&mut grouping));
+        moments.push(Moment::started(investigation.started, *id, model, &grouping));
+    }
+    let result = result(investigation);
+    let ending = match outcome {
+        Outcome::Report if investigation.told.is_empty() => {
+            format!("The check passed, so nobody was told: {result}")
+        }
+        Outcome::Report => format!("Report: {result}"),
+        Outcome::Withheld => format!("Withheld by the audit. {result}{}", reached(findings)),
+        Outcome::Notice(_) => format!("Plain notice {id}, with no report. {result}{grouping}"),
+        _ => result,
+    };
+    moments.push(Moment::new(investigation.ended, outcome.into(), Some(*id), ending));
+    moments.extend(investigation.events.iter().map(|event| {
+        let times = if event.times > 1 { format!(" ({} times)", event.times) } else { "".into() };
+        Moment::new(event.at, "event", Some(*id), format!("{}{times}", event.text))
+    }));
+    moments
+}
+
+fn reached(findings: Option<&Findings>) -> String {
+    let report = findings.and_then(|findings| findings.report.as_ref());
+    let breaches = report.into_iter().flat_map(|report| report.audit.breaches());
+    let namespaces: BTreeSet<_> = breaches.flat_map(|call| &call.foreign).cloned().collect();
+    if namespaces.is_empty() {
+        return String::new();
+    }
+    format!(" It reached {}.", Vec::from_iter(namespaces).join(", "))
+}
+
+pub(super) fn of_note(note: &Note) -> Moment {
+    let (kind, fate) = match note.kind {
+        NoteKind::Duplicate => ("duplicate", "counted as duplicate"),
+        NoteKind::SwitchOff => ("switch_off", "dropped while the switch was off"),
+        NoteKind::Ignored => ("ignored", "ignored by a route"),
+        NoteKind::Skipped => ("skipped", "skipped"),
+        NoteKind::Refused => {
+            ("refused", "refused with 503, because the queue or the store's disk was full")
+        }
+    };
+    let is_spread = note.last.since(note.first).as_secs() > 0;
+    let first = if is_spread { format!(", the first at {}", note.first) } else { String::new() };
+    let alerts = counted(note.alerts as usize, "alert", "alerts");
+    Moment::new(note.last, kind, None, format!("{alerts} {fate}{first}."))
+}

@@ -1,0 +1,288 @@
+//! For each subject that a search finds: where it stands, and what has happened to it.
+
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    investigations::Name,
+    reader::{History, Pager},
+    search::Search,
+    timeline::{self, Moment},
+};
+use crate::{
+    alert::{Fingerprint, Subject},
+    engine::records::{Investigation, Lease, Note, NoteKind, Waiting, life_key, outage_key},
+    policy::{Action, Hold, Life, Outage, Policy, Switch},
+    store::{Key, Result},
+    time::Time,
+};
+
+const NOTES_A_READ: usize = 1000;
+const INVESTIGATIONS_A_SUBJECT: usize = 5;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Why {
+    /// The one that something last happened to comes first.
+    pub subjects: Vec<Explanation>,
+    /// What was left out, as sentences.
+    pub caveats: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Explanation {
+    #[serde(flatten)]
+    pub name: Name,
+    pub state: State,
+    /// The state and its reason, as a sentence.
+    pub now: String,
+    /// Until when its alerts are duplicates.
+    pub until: Option<Time>,
+    pub timeline: Vec<Moment>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Running,
+    Queued,
+    SwitchOff,
+    Ignored,
+    Skipped,
+    /// It is inside its window.
+    Duplicate,
+    /// Its next alert will be queued.
+    Ready,
+}
+
+/// The records that name one subject.
+struct Trail<'a> {
+    /// As its latest record has it.
+    subject: &'a Subject,
+    latest: Time,
+    /// Newest first.
+    investigations: Vec<&'a Investigation>,
+    notes: Vec<&'a Note>,
+    entries: Vec<&'a Waiting>,
+    lease: Option<&'a (Lease, Vec<Waiting>)>,
+}
+
+#[derive(Default)]
+struct Trails<'a>(HashMap<Fingerprint, Trail<'a>>);
+
+impl<'a> Trails<'a> {
+    fn of(&mut self, subject: &'a Subject, at: Time) -> &mut Trail<'a> {
+        let (investigations, notes, entries) = Default::default();
+        let trail = Trail { subject, latest: at, investigations, notes, entries, lease: None };
+        let trail = self.0.entry(subject.fingerprint).or_insert(trail);
+        if at > trail.latest {
+            (trail.subject, trail.latest) = (subject, at);
+        }
+        trail
+    }
+}
+
+/// What holds for every subject.
+struct Circumstances<'a> {
+    now: Time,
+    policy: &'a Policy,
+    /// None while it is unknown.
+    switch: Option<&'a Switch>,
+}
+
+impl History {
+    /// Explains up to `limit` subjects. `switch` is none while it is unknown.
+    pub async fn why(&self, search: &Search, switch: Option<&Switch>, limit: usize) -> Result<Why> {
+        // In the order in which work moves, so that none slips between two reads.
+        let (queued, is_whole_queue) = self.queued(search).await?;
+        let leases = self.leases().await?;
+        let wanted = limit * INVESTIGATIONS_A_SUBJECT;
+        let (investigations, older) = self.find(search, None, u64::MAX, wanted).await?;
+        let notes = self.notes(search).await?;
+
+        let mut trails = Trails::default();
+        for waiting in &queued {
+            trails.of(&waiting.subject, waiting.wait.since).entries.push(waiting);
+        }
+        for leased @ (lease, subjects) in &leases {
+            for waiting in subjects.iter().filter(|it| search.finds(&it.subject)) {
+                trails.of(&waiting.subject, lease.started).lease = Some(leased);
+            }
+        }
+        for investigation in &investigations {
+            let at = investigation.events.last().map_or(investigation.ended, |event| event.at);
+            for subject in investigation.subjects.iter().filter(|it| search.finds(it)) {
+                trails.of(subject, at).investigations.push(investigation);
+            }
+        }
+        notes.iter().for_each(|note| trails.of(&note.subject, note.last).notes.push(note));
+
+        let mut trails: Vec<_> = trails.0.into_values().collect();
+        trails.sort_by_key(|trail| (Reverse(trail.latest), trail.subject.fingerprint));
+        let has_more_subjects = trails.len() > limit;
+        trails.truncate(limit);
+        let has_longer = trails.iter().any(|it| it.investigations.len() > INVESTIGATIONS_A_SUBJECT);
+        trails.iter_mut().for_each(|it| it.investigations.truncate(INVESTIGATIONS_A_SUBJECT));
+        let (subjects, has_all_deliveries) = self.explain(&trails, switch).await?;
+
+        let caveats = [
+            (has_more_subjects, "More subjects match. Narrow the search, or raise the limit."),
+            (
+                has_longer || (older.is_some() && investigations.len() == wanted),
+                "Older investigations are left out; the list of investigations has them.",
+            ),
+            (
+                older.is_some() && investigations.len() < wanted,
+                "Only recent investigations were searched. Add a namespace, alertname or workload.",
+            ),
+            (!is_whole_queue, "Only part of the queue was searched. Add namespace=NAME."),
+            (!has_all_deliveries, "So many deliveries wait that only the latest were searched."),
+        ];
+        let caveats = caveats.into_iter().filter(|(holds, _)| *holds).map(|(_, it)| it.into());
+        Ok(Why { subjects, caveats: caveats.collect() })
+    }
+
+    /// The store keeps a few thousand at most.
+    async fn notes(&self, search: &Search) -> Result<Vec<Note>> {
+        let (mut notes, mut found) = (Pager::<Note>::under(Key::all(), NOTES_A_READ), Vec::new());
+        while let Some(page) = notes.next(self).await? {
+            found.extend(page.into_iter().filter(|note| search.finds(&note.subject)));
+        }
+        Ok(found)
+    }
+
+    /// Also says whether every waiting delivery was looked at.
+    async fn explain(
+        &self,
+        trails: &[Trail<'_>],
+        switch: Option<&Switch>,
+    ) -> Result<(Vec<Explanation>, bool)> {
+        let mut shown: Vec<_> = trails.iter().flat_map(|it| &it.investigations).copied().collect();
+        shown.sort_by_key(|investigation| investigation.id);
+        shown.dedup_by_key(|investigation| investigation.id);
+        let findings = self.withheld_findings(&shown).await?;
+        let (waiting, has_all_deliveries) = self.waiting_deliveries(&shown).await?;
+
+        let policy = self.0.policy();
+        let engine = |it: &Trail| policy.engine(policy.routes.of(it.subject));
+        let outages = self.get_all(trails.iter().map(|it| outage_key(&engine(it))).collect());
+        let outages = outages.await?;
+        let lives = trails.iter().map(|trail| life_key(&trail.subject.fingerprint)).collect();
+        let lives = self.get_all(lives).await?;
+        let circumstances = Circumstances { now: self.now().await?, policy: &policy, switch };
+
+        let mut explanations = Vec::new();
+        for ((trail, life), outage) in trails.iter().zip(lives).zip(outages) {
+            let (life, own) = (life.unwrap_or_default(), &trail.subject.fingerprint);
+            let mut moments = Vec::new();
+            for investigation in trail.investigations.iter().rev() {
+                let findings = findings.iter().find(|(id, _)| *id == investigation.id);
+                moments.extend(timeline::of(investigation, findings.map(|it| &it.1), Some(own)));
+                let is_its = |it: &&Moment| it.investigation == Some(investigation.id);
+                moments.extend(waiting.iter().filter(is_its).cloned());
+            }
+            moments.extend(trail.in_progress(&life, &policy));
+            moments.extend(trail.notes.iter().map(|note| timeline::of_note(note)));
+            moments.sort_by_key(|moment| moment.at);
+            // A subject that waits again after a run broke off has kept its place.
+            let mut queued_at = HashSet::new();
+            moments.retain(|moment| moment.kind != "queued" || queued_at.insert(moment.at));
+            let (state, now, until) = circumstances.state(trail, &life, outage);
+            let name = trail.subject.into();
+            explanations.push(Explanation { name, state, now, until, timeline: moments });
+        }
+        Ok((explanations, has_all_deliveries))
+    }
+}
+
+impl Trail<'_> {
+    /// Its entry in the queue; any with another ticket is stale.
+    fn entry(&self, life: &Life) -> Option<&Waiting> {
+        self.entries.iter().copied().find(|waiting| Some(waiting.ticket) == life.ticket)
+    }
+
+    fn in_progress(&self, life: &Life, policy: &Policy) -> Vec<Moment> {
+        let own = &self.subject.fingerprint;
+        let Some((lease, leased)) = self.lease.filter(|_| life.running) else {
+            return Vec::from_iter(self.entry(life).map(|it| Moment::queued(it.wait.since, None)));
+        };
+        let entry = leased.iter().find(|waiting| waiting.subject.fingerprint == *own);
+        let queued = entry.map(|waiting| Moment::queued(waiting.wait.since, None));
+        let model = policy.model(policy.routes.named_or_default(&lease.lane.route));
+        let grouping = timeline::grouping(leased.iter().map(|waiting| &waiting.subject), own);
+        let started = lease.max_usd().map(|_| Moment {
+            // It has no page until it ends.
+            investigation: None,
+            ..Moment::started(lease.started, lease.id, model, &grouping)
+        });
+        queued.into_iter().chain(started).collect()
+    }
+}
+
+impl Circumstances<'_> {
+    fn state(
+        &self,
+        trail: &Trail,
+        life: &Life,
+        outage: Option<Outage>,
+    ) -> (State, String, Option<Time>) {
+        let route = self.policy.routes.of(trail.subject);
+        let is_off = self.switch.is_some_and(|switch| !switch.allows(&trail.subject.owner));
+        let is_hold_over = *life.hold() == Hold::Route && route.action == Action::Investigate;
+        let until = life.held_until(self.policy.span(route), self.now).filter(|_| !is_hold_over);
+        let (state, sentence) = if life.running {
+            let lease = trail.lease.map(|(lease, _)| lease).filter(|it| it.max_usd().is_some());
+            let sentence = lease.map_or("Its run or its plain notice is under way.".into(), |it| {
+                format!("Investigation {} is running, and has cost ${:.2}.", it.id, it.usage.usd)
+            });
+            (State::Running, sentence)
+        } else if life.ticket.is_some() {
+            (State::Queued, format!("Queued. {}", self.wait(trail.entry(life), is_off, outage)))
+        } else if trail.notes.iter().any(|note| note.kind == NoteKind::Skipped) {
+            let cause = "it only tests the alerting pipeline, or has no labels or too many";
+            (State::Skipped, format!("Its alerts are skipped: {cause}."))
+        } else if is_off {
+            let is_opt_out = self.switch.is_some_and(Switch::is_on);
+            let place = if is_opt_out { " for its namespace" } else { "" };
+            (State::SwitchOff, format!("Its alerts are dropped: the switch is off{place}."))
+        } else if trail.subject.ask.is_some() {
+            (State::Ready, "It runs at its next scheduled time, if it is still configured.".into())
+        } else if route.action == Action::Ignore {
+            (State::Ignored, format!("Its alerts are ignored by the route {}.", route.name))
+        } else if let Some(until) = until {
+            return (State::Duplicate, duplicate(life, until), Some(until));
+        } else {
+            (State::Ready, "Its next alert will be queued.".into())
+        };
+        (state, sentence, None)
+    }
+
+    /// What a queued subject waits for.
+    fn wait(&self, entry: Option<&Waiting>, is_off: bool, outage: Option<Outage>) -> String {
+        let ready_at = entry.map(|waiting| waiting.wait.since + self.policy.grouping.wait);
+        if is_off {
+            "The switch is off; after an hour of that it is dropped.".into()
+        } else if self.switch.is_none() {
+            "The switch has not been read, so nothing starts.".into()
+        } else if let Some(Outage { failure, since, .. }) = outage {
+            format!("Holmes has been failing since {since}: {failure}.")
+        } else if let Some(ready_at) = ready_at.filter(|ready_at| *ready_at > self.now) {
+            format!("It waits for others to join it, until {ready_at} at most (grouping.wait).")
+        } else {
+            "It waits for other runs to end (holmes.concurrency, or the budget they hold).".into()
+        }
+    }
+}
+
+fn duplicate(life: &Life, until: Time) -> String {
+    let start = if life.is_resolved() { "It is not firing. New alerts" } else { "Its alerts" };
+    let end = match life.hold() {
+        Hold::Until { node: Some(node), .. } => format!(", or until node {node} is back"),
+        Hold::Until { .. } => "; a later one may still be investigated".into(),
+        _ => String::new(),
+    };
+    format!("{start} are duplicates until {until}{end}.")
+}
