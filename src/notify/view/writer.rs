@@ -10,6 +10,8 @@ use crate::{
 };
 
 const MAX_LINE_BYTES: usize = 1000;
+/// More than fits into HTML mail or Slack, so finding that out need not cost the whole of a longer answer.
+const MAX_FITTED_BYTES: usize = 128 << 10;
 
 /// Mail clients drop style sheets, so the model's HTML is styled inline. Colours are left to the template.
 #[rustfmt::skip]
@@ -81,7 +83,11 @@ impl Writer {
     }
 
     pub fn prose(self, markdown: &str) -> String {
-        let markdown = clip(markdown.trim_end(), self.room.prose_bytes);
+        let room = match self.format {
+            Format::Html | Format::Slack => self.room.prose_bytes.min(MAX_FITTED_BYTES),
+            _ => self.room.prose_bytes,
+        };
+        let markdown = clip(markdown.trim_end(), room);
         match self.format {
             _ if markdown.is_empty() => String::new(),
             Format::Html => to_html(&markdown, MAIL_STYLES),
