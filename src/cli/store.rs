@@ -19,7 +19,7 @@ use crate::{
     fault::{Fault, Faults},
     metrics::Metrics,
     policy::Reason,
-    store::{ExportReader, ImportError},
+    store::{ExportReader, ImportError, Replacement},
     time::steady_clock,
 };
 
@@ -110,19 +110,31 @@ impl Export {
 #[derive(Args)]
 #[command(after_help = "Examples:
   holmes-relay store import --config relay.yaml backup.jsonl
-  gunzip < backup.jsonl.gz | holmes-relay store import --config relay.yaml")]
+  gunzip < backup.jsonl.gz | holmes-relay store import --config relay.yaml --replace")]
 pub struct Import {
     /// The export; - is standard input
     #[arg(default_value = STANDARD_STREAM)]
     file: PathBuf,
+    /// Replace the store in store.path, even a damaged one; its files are kept in a subfolder
+    #[arg(long)]
+    replace: bool,
     #[command(flatten)]
     config: ConfigFile,
 }
 
 impl Import {
     async fn run(self) -> anyhow::Result<()> {
-        let config = self.config.load()?;
+        let mut config = self.config.load()?;
+        if self.replace && config.store.is_shared() {
+            let cause = "--replace works on a folder only; import into a new database";
+            return Err(Faults::from(Fault::at_key("store.url", cause)).into());
+        }
         let export = self.open().map_err(Faults::from)?;
+        let replacement =
+            self.replace.then(|| Replacement::begin(&config.store.path)).transpose()?;
+        if let Some(replacement) = &replacement {
+            config.store.path = replacement.draft();
+        }
         let records = with_store(&config, async |engine| match engine.import(export).await {
             Err(ImportError::File(fault)) => {
                 let message = format!("{}; nothing was imported", fault.message);
@@ -131,7 +143,11 @@ impl Import {
             imported => Ok(imported?),
         })
         .await?;
-        Ok(output::print(&format!("Imported {}.", output::count(records, "record")))?)
+        let old = replacement.map(Replacement::finish).transpose();
+        let old = old.context("cannot put the imported store in place")?.flatten();
+        let kept = old.map(|old| format!(" The old store is in {}.", old.display()));
+        let records = output::count(records, "record");
+        Ok(output::print(&format!("Imported {records}.{}", kept.unwrap_or_default()))?)
     }
 
     fn open(&self) -> Result<ExportReader<Box<dyn BufRead + Send>>, Fault> {

@@ -19,6 +19,7 @@ pub use self::{
     config::StoreConfig,
     handle::Store,
     key::{Key, Table},
+    sled::Replacement,
     transfer::{Codec, Export, ExportReader, ImportError},
     txn::Txn,
     worker::{Wakers, Worker},

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import shlex
 import subprocess
 
 import pytest
@@ -28,6 +29,20 @@ def cluster(tmp_path_factory):
         yield cluster
 
 
+def current_container(cluster, tmp_path):
+    """That of the Deployment's latest pod, on the test's volumes."""
+
+    def version(pod):
+        return pod["metadata"]["annotations"], pod["spec"]["containers"][0]["args"]
+
+    def current_pod():
+        wanted = cluster.get("holmes", "deployment/holmes-react")["spec"]["template"]
+        pods = cluster.pods("-n=holmes", "-l=app.kubernetes.io/name=holmes-relay")
+        return next((pod for pod in pods if version(pod) == version(wanted)), None)
+
+    return Container(cluster, wait_for(current_pod, "the relay's pod"), tmp_path / "volumes")
+
+
 @pytest.fixture
 def install(cluster, fake_holmes, mailpit, tmp_path):
     """Installs the chart with the switch unset, and returns the container of its pod."""
@@ -36,13 +51,7 @@ def install(cluster, fake_holmes, mailpit, tmp_path):
         config = {"holmes": {"url": fake_holmes.url}, "mail": {"smtp": mailpit.smtp}}
         wiring = {"config": {**config, "grouping": {"wait": "0s"}}}
         cluster.install("holmes", **merged(wiring, values))
-        return Container(cluster, wait_for(current_pod, "the relay's pod"), tmp_path / "volumes")
-
-    def current_pod():
-        wanted = cluster.get("holmes", "deployment/holmes-react")["spec"]["template"]["metadata"]
-        pods = cluster.pods("-n=holmes", "-l=app.kubernetes.io/name=holmes-relay")
-        current = (pod for pod in pods if pod["metadata"]["annotations"] == wanted["annotations"])
-        return next(current, None)
+        return current_container(cluster, tmp_path)
 
     yield install
     cluster.kubectl("patch", "configmap/holmes-react-switch", "-n=holmes", '-p={"data": null}')
@@ -186,6 +195,34 @@ def test_the_live_check_of_the_install_notes_passes_beside_the_running_relay(ins
     notes = (CHART / "templates/NOTES.txt").read_text()
     container.spec["args"] = re.search(r"-- holmes-relay (check --live .*)", notes)[1].split()
     run(*container.command(BINARY))
+
+
+def test_the_documented_restore_replaces_a_damaged_store(
+    cluster, install, start, workflow, mailpit, tmp_path
+):
+    relay = start(install())
+    workflow("on")
+    relay.wait_for_switch("on")
+    relay.post(crash_loop())
+    mailpit.wait_for_mail("report")
+    relay.wait_until_idle()
+    backup = relay.ask("store", "export")
+    relay.kill()
+    database = tmp_path / "volumes/data/data/db"
+    database.write_text("damaged")
+    guide = (REPOSITORY / "docs/install.md").read_text()
+
+    cluster.kubectl(*shlex.split(re.search(r"kubectl (.* patch deploy[^']*'[^']*')", guide)[1]))
+    importer = current_container(cluster, tmp_path).command(BINARY)
+    with pytest.raises(RuntimeError, match="cut off"):
+        run(*importer, stdin=backup[:-100])
+    assert database.read_text() == "damaged"
+    assert "The old store is in" in run(*importer, stdin=backup)
+    cluster.kubectl(*re.search("kubectl (.* rollout undo .*)", guide)[1].split())
+
+    restored = start(current_container(cluster, tmp_path))
+    assert restored.post(crash_loop())["duplicate"] == 1
+    assert [each.read_text() for each in database.parent.glob("replaced-*/db")] == ["damaged"]
 
 
 def test_the_relay_accepts_every_secret_by_reference(cluster, install):

@@ -26,16 +26,23 @@ const MEASURE_EVERY: Duration = Duration::from_millis(20);
 /// Completes a sentence that starts with the store's name.
 #[derive(Debug, thiserror::Error)]
 pub enum Problem {
-    #[error("is locked by another process; only one relay can use a folder")]
+    #[error(
+        "is locked by another process; only one relay can use a folder, so stop that one first"
+    )]
     Locked,
     #[error(
         "has format {0}, newer than the format {FORMAT} that this release reads; upgrade holmes-relay"
     )]
     Newer(u32),
     #[error(
-        "is damaged: {0}. It was left as it is; restore a backup, or move the folder away to start empty"
+        "is damaged: {0}. It was left as it is; restore a backup with `store import --replace`, or move the folder away to start empty"
     )]
     Damaged(String),
+    #[error(
+        "is damaged, or was copied while a relay wrote to it: only {read} of its {marked} commits can be read. \
+         It was left as it is; restore a backup, or delete its file `{MARK_FILE}` to go on with those {read}"
+    )]
+    Incomplete { read: u64, marked: u64 },
     #[error("cannot be opened: {0}")]
     Io(#[from] io::Error),
 }
@@ -50,13 +57,7 @@ pub struct Folder {
 
 impl Folder {
     pub fn open(path: &Path, min_free_bytes: u64) -> Result<Self, Problem> {
-        // Reports are for their recipients, not for other users of the machine.
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
-        let lock = File::open(path)?;
-        lock.try_lock().map_err(lock_problem)?;
-        if let Ok(log) = File::open(path.join("db")) {
-            log.try_lock().map_err(lock_problem)?;
-        }
+        let lock = lock(path)?;
         // A small volume would otherwise be full from the start.
         let floor = min_free_bytes.min(fs4::total_space(path)? / 4);
         let folder = Self { path: path.into(), _lock: lock, floor, room: None, mark: None };
@@ -84,7 +85,7 @@ impl Folder {
             let verdict =
                 copy_database(&self.path, &trial).map(|()| self.open_whole(&trial).map(drop));
             let _ = fs::remove_dir_all(&trial);
-            if let Ok(Err(damage @ Problem::Damaged(_))) = verdict {
+            if let Ok(Err(damage @ (Problem::Damaged(_) | Problem::Incomplete { .. }))) = verdict {
                 return Err(damage);
             }
         }
@@ -115,10 +116,9 @@ impl Folder {
             error => Problem::Damaged(error.to_string()),
         })?;
         match read_number(&self.path.join(MARK_FILE))? {
-            Some(marked) if database.commits < marked => Err(Problem::Damaged(format!(
-                "only {} of its {marked} commits can be read",
-                database.commits
-            ))),
+            Some(marked) if database.commits < marked => {
+                Err(Problem::Incomplete { read: database.commits, marked })
+            }
             _ => Ok(database),
         }
     }
@@ -162,6 +162,24 @@ impl Folder {
     }
 }
 
+/// Makes the folder if it is missing, and keeps other processes out for as long as the file is open.
+pub fn lock(path: &Path) -> Result<File, Problem> {
+    // Reports are for their recipients, not for other users of the machine.
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    let lock = File::open(path)?;
+    lock.try_lock().map_err(lock_problem)?;
+    if let Ok(log) = File::open(path.join("db")) {
+        log.try_lock().map_err(lock_problem)?;
+    }
+    Ok(lock)
+}
+
+/// Whether this path within the folder is the store's: the folder may be a volume's root, with `lost+found` in it.
+pub fn is_of_store(name: &str) -> bool {
+    ["db", "conf", "blobs", FORMAT_FILE, MARK_FILE].contains(&name)
+        || ["snap.", "blobs/"].iter().any(|start| name.starts_with(start))
+}
+
 /// Takes no lock and leaves no file.
 pub fn probe(path: &Path) -> Result<String, Problem> {
     let is_new = !path.join(FORMAT_FILE).exists() && !path.join("db").exists();
@@ -201,18 +219,13 @@ fn lock_problem(error: TryLockError) -> Problem {
     }
 }
 
-/// Copies sled's own files only: the folder may be a volume's root, with `lost+found` in it.
 fn copy_database(from: &Path, to: &Path) -> io::Result<()> {
     fs::create_dir_all(to.join("blobs"))?;
     let blobs = fs::read_dir(from.join("blobs")).into_iter().flatten();
     for entry in fs::read_dir(from)?.chain(blobs) {
         let path = entry?.path();
         let name = path.strip_prefix(from).map_err(io::Error::other)?;
-        if path.is_file()
-            && ["db", "conf", "snap.", "blobs/"]
-                .iter()
-                .any(|start| name.to_string_lossy().starts_with(start))
-        {
+        if path.is_file() && is_of_store(&name.to_string_lossy()) {
             fs::copy(&path, to.join(name))?;
         }
     }

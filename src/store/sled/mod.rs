@@ -5,6 +5,7 @@ mod chunks;
 mod database;
 mod folder;
 mod load;
+mod replacement;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use self::replacement::Replacement;
 use self::{database::Database, folder::Folder};
 use super::backend::{Access, Backend, Changes, Order, Pages, Result, StoreError};
 use crate::time::{Clock, Time};

@@ -81,3 +81,20 @@ fn a_damaged_or_newer_store_is_refused_and_left_untouched() {
         assert!(files(folder.path()) == before, "{name} was touched");
     }
 }
+
+#[test]
+fn a_copy_that_lacks_the_latest_commits_opens_as_its_refusal_says() {
+    let folder = tempfile::tempdir().unwrap();
+    put(&mut open(folder.path()).unwrap(), b"\x01key", Some(vec![7]));
+    wait_for_sled(folder.path());
+    fs::write(folder.path().join("commits"), "999").unwrap();
+    let refusal = open(folder.path()).err().unwrap().to_string();
+    assert!(
+        refusal.contains("delete its file `commits`") && !refusal.contains("empty"),
+        "{refusal}"
+    );
+
+    fs::remove_file(folder.path().join("commits")).unwrap();
+
+    assert_eq!(open(folder.path()).unwrap().get(&[b"\x01key"]).unwrap(), [Some(vec![7])]);
+}
