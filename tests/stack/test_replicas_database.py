@@ -9,8 +9,8 @@ import pytest
 import requests
 
 from harness.alerts import crash_loop
-from harness.postgres import Postgres, sql
-from harness.process import status_of, wait_for
+from harness.postgres import PgBouncer, Postgres, sql
+from harness.process import program, run, status_of, wait_for
 from harness.proxy import Proxy
 from harness.relay import replace_file
 
@@ -101,6 +101,24 @@ def test_what_got_200_survives_a_crash_though_the_server_does_not_wait_for_its_d
     assert relay.post(crash_loop())["duplicate"] == 1
 
 
+@pytest.mark.parametrize("mode", ["session", "transaction"])
+def test_the_live_check_passes_a_pooler_only_if_the_relay_works_behind_it(
+    postgres, new_relay, mailpit, cleanup, tmp_path, mode
+):
+    pooler = cleanup.enter_context(PgBouncer(tmp_path / "pooler", postgres, mode))
+    url = postgres.new_database().replace(f":{postgres.port}", f":{pooler.port}")
+    relay = new_relay(store={"url": url})
+
+    check = relay.cli("check", "--config", relay.config_file, "--live")
+
+    if mode == "session":
+        assert check.returncode == 0, check.stdout
+        relay.start().post(crash_loop())
+        mailpit.wait_for_mail("report")
+    else:
+        assert (check.returncode, "pool_mode to session" in check.stdout) == (1, True)
+
+
 def test_a_database_of_a_newer_format_is_refused(postgres, start_relay):
     url = postgres.new_database()
     relay = start_relay(store={"url": url})
@@ -158,6 +176,31 @@ def test_sslmode_means_what_it_does_to_libpq(guarded, pki, new_relay, host, opti
     else:
         wait_for(relay.ready, "the relay")
     assert "hunter2" not in relay.log
+
+
+@pytest.mark.parametrize("protocol", ["TLSv1.2", "TLSv1.3"])
+def test_a_version_1_certificate_serves_unless_it_must_be_verified(
+    pki, new_relay, cleanup, tmp_path, protocol
+):
+    """It is made as PostgreSQL's manual makes one."""
+    key, request, certificate = (tmp_path / name for name in ("key", "request", "certificate"))
+    new = ["req", "-new", "-nodes", "-subj", "/CN=localhost", "-keyout", key, "-out", request]
+    run(program("openssl"), *new)
+    signer = ["-CA", pki / "ca.pem", "-CAkey", pki / "ca.key"]
+    # From 3.2 on, OpenSSL makes version 3 here; Debian's is older.
+    run("/usr/bin/openssl", "x509", "-req", "-in", request, *signer, "-out", certificate)
+    assert "Version: 1 " in run(program("openssl"), "x509", "-text", "-in", certificate)
+    tls = {"ssl_cert_file": certificate, "ssl_key_file": key, "ssl_max_protocol_version": protocol}
+    server = cleanup.enter_context(Postgres(tmp_path / "postgres", ssl="on", **tls))
+
+    def check(options):
+        relay = new_relay(store={"url": f"{server.url('postgres')}?{options}"})
+        return relay.cli("check", "--config", relay.config_file, "--live").stdout
+
+    libpqs = "sslmode=require&sslsni=0&gssencmode=disable&target_session_attrs=primary"
+    for options in ("", libpqs, f"sslmode=verify-ca&sslrootcert={certificate}"):
+        assert "ok       store" in check(options)
+    assert "X.509 version 1" in check(f"sslmode=verify-ca&sslrootcert={pki}/ca.pem")
 
 
 def test_a_client_certificate_logs_in(guarded, pki, start_relay):

@@ -2,6 +2,7 @@
 
 mod address;
 mod listen;
+mod pooler;
 mod schema;
 mod session;
 #[cfg(test)]
@@ -131,6 +132,7 @@ fn unavailable(cause: impl std::fmt::Display) -> StoreError {
 impl From<tokio_postgres::Error> for StoreError {
     fn from(error: tokio_postgres::Error) -> Self {
         match error.as_db_error() {
+            Some(_) if pooler::has_lost_a_statement(&error) => unavailable(pooler::ADVICE),
             // Its detail may quote a row.
             Some(refusal) => unavailable(refusal.message()),
             None => unavailable(format!("{:#}", anyhow::Error::from(error))),

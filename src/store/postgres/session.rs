@@ -8,7 +8,7 @@ use tokio_postgres::{Client, Row, Statement};
 use super::{
     Database,
     address::Wire,
-    listen,
+    listen, pooler,
     schema::{self, last_row},
     unavailable,
 };
@@ -109,6 +109,8 @@ async fn drive<R>(wire: &mut Wire, request: impl Future<Output = Result<R>>) -> 
 /// Logs in and looks, changing nothing.
 pub async fn probe(database: &Database) -> Result<String> {
     let (client, mut wire) = database.connect().await?;
+    let (other, mut other_wire) = database.connect().await?;
+    drive(&mut wire, drive(&mut other_wire, pooler::try_statement(&client, &other))).await?;
     drive(&mut wire, schema::inspect(&client)).await
 }
 

@@ -6,7 +6,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness.process import Service, free_port, program, run
+from harness.process import Service, free_port, is_open, program, run
 
 # PostgreSQL refuses to run as root. In a user namespace of its own, root is seen as another
 # user and can still read the installed programs.
@@ -51,3 +51,17 @@ class Postgres(Service):
         # Its backends are in groups of their own; on SIGQUIT it ends them, as in a crash.
         self.signal(signal.SIGQUIT)
         self.wait()
+
+
+class PgBouncer(Service):
+    """In front of every database of `server`."""
+
+    def __init__(self, folder: Path, server: Postgres, pool_mode: str) -> None:
+        self.port = free_port()
+        command = [*NOT_ROOT, "/usr/sbin/pgbouncer", "pgbouncer.ini"]
+        super().__init__(folder, command, ready=lambda: is_open(self.port))
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port} user=relay\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\n"
+            f"unix_socket_dir =\nauth_type = any\npool_mode = {pool_mode}\n"
+        )
