@@ -4,6 +4,7 @@
 //! `mailpit`, and `postgres` needs `initdb` and `pg_ctl`, on the path.
 
 mod alerts;
+mod answers;
 mod audit;
 mod history;
 mod holmes;
@@ -29,6 +30,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("history", || Box::pin(history::run())),
     ("postgres", || Box::pin(postgres::run())),
     ("mail", || Box::pin(mail::run())),
+    ("answers", || Box::pin(answers::run())),
     ("audit", || Box::pin(async { audit::run() })),
 ];
 

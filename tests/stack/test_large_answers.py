@@ -90,7 +90,7 @@ def test_generated_answers_reach_every_destination_in_bounded_memory(
         assert CAUSE in slack.wait_for_posts(number + 1)[number]["text"], name
         relay.wait_until_idle()
         assert receiver.causes[number] == CAUSE
-        print(name, len(talker.answer), (peak_bytes(relay) - idle) // MIB, idle // MIB)
+        print(f"{name}, {len(talker.answer)} bytes: {(peak_bytes(relay) - idle) // MIB} MiB")
         assert peak_bytes(relay) - idle < 64 * MIB, name
 
 
