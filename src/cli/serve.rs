@@ -131,11 +131,11 @@ impl Running {
         Ok(Self { relay, listen, admin, stop, tasks, _switch: switch, _namespaces: namespaces })
     }
 
-    /// Gives running investigations `grace` to finish; the subjects of any that do not will wait again.
+    /// Gives running investigations and messages on their way `grace` to finish; any that do not will wait again.
     pub async fn stop(self, grace: Duration) {
         info!("stopping");
         self.stop.drain.cancel();
-        let _ = timeout(grace, self.stop.interrupt.cancelled()).await;
+        let _ = timeout(grace, self.tasks.wait()).await;
         self.stop.interrupt.cancel();
         let _ = timeout(WIND_DOWN, self.tasks.wait()).await;
         let _ = timeout(WIND_DOWN, self.relay.engine.store.close()).await;

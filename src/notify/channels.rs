@@ -125,11 +125,6 @@ pub(super) fn retry(reply: impl Into<String>) -> Sent {
     Sent::Retry { reply: reply.into(), after: None }
 }
 
-/// The other side may have taken the message, so its content must not change.
-pub(super) fn unconfirmed(reply: String) -> Sent {
-    Sent::Unconfirmed { reply }
-}
-
 pub(super) fn stopping() -> Sent {
     retry("the relay was stopping")
 }

@@ -9,7 +9,7 @@ use sha2::Sha256;
 use tokio::{net::TcpStream, time::timeout};
 
 use super::{
-    channels::{retry, unconfirmed},
+    channels::retry,
     http::{self, Endpoint},
 };
 use crate::{
@@ -64,7 +64,7 @@ impl Webhook {
             // These are about the body, which never changes, or say that the receiver is gone for good.
             400 | 410 | 413 | 415 | 422 => Sent::Refused { reply },
             _ => match http::retry_after(&response) {
-                None if http::may_have_acted(response.status()) => unconfirmed(reply),
+                None if http::may_have_acted(response.status()) => Sent::Unconfirmed { reply },
                 after => Sent::Retry { reply, after },
             },
         }
@@ -94,7 +94,7 @@ impl Webhook {
         }
         request.body(body.to_owned()).send().await.map_err(|error| {
             if http::may_have_arrived(&error) {
-                unconfirmed(http::describe(error))
+                Sent::Unconfirmed { reply: http::describe(error) }
             } else {
                 retry(http::describe(error))
             }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tokio::{sync::Semaphore, time::sleep};
-use tokio_util::task::TaskTracker;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{POLL, Relay, Stop, retry_until_stored, while_renewing};
 use crate::{
@@ -12,11 +12,11 @@ use crate::{
     report::Sent,
 };
 
-/// On a stop, a message on its way gets this long: cutting it off might send it twice.
+/// On a stop, an attempt gets this long to reach the point at which its content leaves.
 const LAST_CHANCE: Duration = Duration::from_secs(3);
 
 pub async fn run(relay: &Arc<Relay>, stop: &Stop) {
-    let senders = TaskTracker::new();
+    let (senders, abandon) = (TaskTracker::new(), CancellationToken::new());
     let mut slots: HashMap<Channel, Arc<Semaphore>> = HashMap::new();
     // Reports that are finished during the drain should still go out.
     while !stop.interrupt.is_cancelled() {
@@ -37,8 +37,9 @@ pub async fn run(relay: &Arc<Relay>, stop: &Stop) {
                 .or_insert_with(|| Arc::new(Semaphore::new(limit)));
             while let Ok(slot) = slots.clone().try_acquire_owned() {
                 let (relay, destination, stop) = (relay.clone(), destination.clone(), stop.clone());
+                let abandon = abandon.clone();
                 senders.spawn(async move {
-                    let is_drained = drain(&relay, &destination, &stop).await;
+                    let is_drained = drain(&relay, &destination, &stop, &abandon).await;
                     drop(slot);
                     // Something may have been queued after its last look, while its slot was still taken.
                     if is_drained {
@@ -55,10 +56,18 @@ pub async fn run(relay: &Arc<Relay>, stop: &Stop) {
     }
     senders.close();
     let _ = tokio::time::timeout(LAST_CHANCE, senders.wait()).await;
+    abandon.cancel();
+    // Cutting off a message that has left might send it twice, so it gets what is left of the grace.
+    senders.wait().await;
 }
 
 /// Sends a channel's due deliveries one after the other. False if it ended before they did.
-async fn drain(relay: &Relay, sample: &Destination, stop: &Stop) -> bool {
+async fn drain(
+    relay: &Relay,
+    sample: &Destination,
+    stop: &Stop,
+    abandon: &CancellationToken,
+) -> bool {
     loop {
         // Claiming only when one may be sent lets a critical message overtake those that wait.
         if stop
@@ -70,14 +79,14 @@ async fn drain(relay: &Relay, sample: &Destination, stop: &Stop) -> bool {
             return false;
         }
         match relay.engine.claim_delivery(Channel::of(sample)).await {
-            Ok(Some(attempt)) => send(relay, Arc::new(attempt)).await,
+            Ok(Some(attempt)) => send(relay, Arc::new(attempt), abandon).await,
             Ok(None) => return true,
             Err(_) => return false,
         }
     }
 }
 
-async fn send(relay: &Relay, attempt: Arc<Attempt>) {
+async fn send(relay: &Relay, attempt: Arc<Attempt>, abandon: &CancellationToken) {
     let Attempt { envelope, thread, frozen, .. } = &*attempt;
     let rendered = frozen
         .clone()
@@ -94,7 +103,7 @@ async fn send(relay: &Relay, attempt: Arc<Attempt>) {
     let sent = match &rendered {
         Err(fault) => Sent::Refused { reply: format!("it could not be rendered: {fault}") },
         Ok(content) => tokio::select! {
-            sent = channels.send(envelope, content, thread.as_ref()) => sent,
+            sent = channels.send_until(envelope, content, thread.as_ref(), abandon) => sent,
             () = hold_lease() => return,
         },
     };

@@ -1,11 +1,26 @@
 """Whatever the mail server does, a report arrives and its run is not repeated."""
 
+import re
+import signal
+import subprocess
+
 import pytest
 
 from harness.alerts import crash_loop
 from harness.mailpit import Mailpit
 from harness.model import CAUSE
+from harness.process import wait_for
 from harness.relay import replace_file
+from harness.smtp_server import SmtpServer
+
+
+@pytest.fixture
+def scripted(cleanup):
+    return cleanup.enter_context(SmtpServer())
+
+
+def recipients(server):
+    return sorted(re.search(r"^To: (\w+)@", mail, re.MULTILINE)[1] for _, mail in server.mails)
 
 
 @pytest.mark.parametrize(("step", "code"), [("Sender", 421), ("Recipient", 451)])
@@ -74,3 +89,41 @@ def test_a_mailbox_that_does_not_exist_falls_back_to_default_to(
     assert CAUSE in server.wait_for_mail(to="oncall@example.com").text
     relay.wait_until_idle()
     assert (len(fake_holmes.runs), len(server.mails())) == (1, 2)
+
+
+def test_addresses_that_stall_at_rcpt_delay_no_other_and_lose_nothing(start_relay, scripted):
+    scripted.stalls = {"slow@example.com": "RCPT", "slower@example.com": "RCPT"}
+    relay = start_relay(mail={"smtp": scripted.smtp})
+    relay.post(crash_loop("slow") + crash_loop("slower"))
+    wait_for(lambda: len(scripted.stalled) >= 2, "both connections to stall")
+
+    for count, namespace in enumerate(["billing", "shop"], 1):
+        relay.post(crash_loop(namespace))
+        wait_for(lambda n=count: len(scripted.mails) == n, "another team's mail")
+        wait_for(lambda: len(scripted.stalled) >= 3, "a longer try")
+
+    scripted.goes_on.set()
+    relay.wait_until_idle()
+    assert recipients(scripted) == ["billing", "shop", "slow", "slower"]
+
+
+def test_a_stop_waits_for_a_slow_confirmation_but_not_for_a_stalled_recipient(
+    start_relay, scripted
+):
+    scripted.stalls = {"shop@example.com": "."}
+    relay = start_relay(mail={"smtp": scripted.smtp}, shutdown_grace="2m")
+    relay.post(crash_loop("shop"))
+    wait_for(lambda: scripted.stalled, "the content to be sent")
+
+    relay.signal(signal.SIGTERM)
+    with pytest.raises(subprocess.TimeoutExpired):
+        relay.wait(timeout=6)
+    scripted.goes_on.set()
+    assert relay.wait() == 0
+
+    scripted.goes_on.clear()
+    scripted.stalls = {"billing@example.com": "RCPT"}
+    relay.start().post(crash_loop("billing"))
+    wait_for(lambda: len(scripted.stalled) >= 3, "the longer try")
+    assert relay.stop() == 0
+    assert recipients(scripted) == ["shop"]

@@ -29,7 +29,7 @@ use super::{
 };
 use crate::{
     fault::{Fault, Faults},
-    notify::channels::{retry, stopping, unconfirmed},
+    notify::channels::{retry, stopping},
     policy::Address,
     report::Sent,
     text::{self, counted},
@@ -107,8 +107,8 @@ impl Smtp {
             Ok(Err(error)) if error.status().is_some() => {
                 Err(self.refusal(connection, Step::Content, &error).await)
             }
-            Ok(Err(error)) => Err(unconfirmed(describe(&error))),
-            Err(_) => Err(unconfirmed(self.too_slow())),
+            Ok(Err(error)) => Err(Sent::Unconfirmed { reply: describe(&error) }),
+            Err(_) => Err(Sent::Unconfirmed { reply: self.too_slow() }),
         }
     }
 

@@ -16,7 +16,7 @@ use threads::Threads;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    channels::{quoted, stopping, unconfirmed},
+    channels::{quoted, stopping},
     http::Endpoint,
 };
 use crate::{
@@ -101,7 +101,7 @@ impl Slack {
             Ok(thread) => {
                 Sent::Accepted { anchor: thread.map(|id| Anchor { id, title: String::new() }) }
             }
-            Err(Failed { error, may_have_acted: true, .. }) => unconfirmed(error),
+            Err(Failed { error, may_have_acted: true, .. }) => Sent::Unconfirmed { reply: error },
             Err(Failed { error, .. }) if FINAL_ERRORS.contains(&&*error) => {
                 Sent::Refused { reply: error }
             }
