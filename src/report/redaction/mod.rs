@@ -1,5 +1,6 @@
 //! Takes secrets out of text before it goes to Holmes, the store or a recipient.
 
+mod cookies;
 mod names;
 mod rules;
 mod settings;

@@ -10,8 +10,8 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
 use super::{
-    settings,
-    values::{is_placeholder, is_random, is_words},
+    cookies, settings,
+    values::{is_password_like, is_placeholder, is_random, is_words},
 };
 
 struct Rule {
@@ -26,8 +26,27 @@ const fn rule(cues: &'static [&'static str], pattern: &'static str) -> Rule {
     Rule { cues, pattern, confirm: |found, text| !is_placeholder(&text[secret(found)]) }
 }
 
+/// A pattern that ends in an argument of a command line.
+macro_rules! then_argument {
+    ($start:literal) => {
+        concat!($start, r#"(?:'([^'\n]+)'|\\?"([^"\\\n]+)\\?"|([^\s"'`\\-][^\s"'`\\]*))"#)
+    };
+}
+
+const fn flag(cues: &'static [&'static str], pattern: &'static str) -> Rule {
+    Rule { cues, pattern, confirm: is_password_argument }
+}
+
+/// `-p` also gives a port, a patch or a path.
+fn is_password_argument(found: &Captures, text: &str) -> bool {
+    let value = &text[secret(found)];
+    !is_placeholder(value)
+        && !value.starts_with(['{', '[', '/'])
+        && !value.bytes().all(|b| b.is_ascii_digit() || b == b':' || b == b'.')
+}
+
 #[rustfmt::skip]
-const RULES: [Rule; 14] = [
+const RULES: [Rule; 27] = [
     // A key that was cut off has no END line.
     rule(&["PRIVATE KEY"], r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?:(?:-?[^-])*-----END [A-Z0-9 ]*-----|(?:(?:\s|\\[rn])*[A-Za-z0-9+/=]{16,})+)"),
     // A PEM block in base64, as a Secret or a kubeconfig holds it.
@@ -40,8 +59,38 @@ const RULES: [Rule; 14] = [
         ..rule(&["@"], r#"://([\w%+=-]+)(?::[^\s/@"]*)?@"#)
     },
     rule(&["curl "], r#"curl(?: (?:[^\n|;]|\\\n)*?)? (?:-[a-zA-Z]*u *|--(?:proxy-)?user[ =])(?:'[^\s:']*:([^'\n]+)'|"[^\s:"]*:([^"\n]+)"|[^\s:]*:([^\s"'`\\]+))"#),
-    rule(&["@tcp("], r#"\w:([^\s:"]+)@tcp\("#),
-    rule(&["authorization"], r#"(?i)authorization\\?["']?\s*[:=][\s\[]*\\?["']?(?:basic|bearer|token|apikey) +([\w.~+/=-]{6,})"#),
+    // Connection strings with no scheme: Go's, Oracle's, and `user:password@host:port`.
+    rule(&["@tcp(", "@unix("], r#"\w:([^\s:"]+)@(?:tcp|unix)\("#),
+    rule(&["oracle:", "sqlplus ", "pdp "], r#"(?:oracle:\w+:|(?:sqlplus|expdp|impdp) (?:-\w+ )*)\w+/("[^"\n]+"|[^\s@]+)@"#),
+    Rule {
+        confirm: |found, text| {
+            let is_image = text[secret(found).end..].starts_with("@sha");
+            !is_image && is_password_like(&text[secret(found)])
+        },
+        ..rule(&["@"], r#"\w:([^\s:/@"]+)@[\w.-]+[:/]"#)
+    },
+    // Programs that take a password after a short flag, and any that takes it after a user.
+    flag(&["mysql", "mariadb"], then_argument!(r"\b(?:mysql|mariadb)[a-z-]*(?: [^\n|;&]*?)? -p")),
+    flag(&["mongo", "sshpass", " login "], then_argument!(r"\b(?:mongo[a-z]*|sshpass|\w+ login)(?: [^\n|;&]*?)?? -p +")),
+    Rule {
+        confirm: |found, text| is_password_argument(found, text) && !is_words(&text[secret(found)]),
+        ..flag(&[" -u "], then_argument!(r" (?:-u +\S+ +-p|-U +\S+ +-P) *"))
+    },
+    flag(&["-cli "], then_argument!(r"\b(?:redis|valkey|keydb)-cli(?: [^\n|;&]*?)?? -a +")),
+    flag(&["ldap"], then_argument!(r"\bldap[a-z]+(?: [^\n|;&]*?)?? -w +")),
+    flag(&["rabbitmqctl ", "htpasswd ", " pass:"], then_argument!(r"(?:rabbitmqctl (?:add_user|change_password|authenticate_user) +\S+ +|htpasswd -\w*b\w* +\S+ +\S+ +|-pass\w* pass:)")),
+    // SQL, and Redis's protocol.
+    rule(
+        &["identified ", "password"],
+        r#"(?:(?i:identified(?: with \w+)? (?:by|as)(?: password)?|(?:with|encrypted|login|(?:user|role) \S+) password|set password(?: for \S+)? ?=)|\bPASSWORD) ?\(?[EN]?(?:'((?:[^'\n]|'')+)'|"([^"\n]+)")|IDENTIFIED BY ([^\s;'"]+)"#,
+    ),
+    Rule {
+        confirm: |found, text| is_password_like(&text[secret(found)]),
+        ..rule(&["auth ", "auth\" "], r#"\bAUTH"? (?:"?[a-z]+"? )?"?([^\s"]+)"#)
+    },
+    // Password hashes.
+    rule(&["$2a$", "$2b$", "$2y$", "$6$", "$apr1$", "$argon2"], r"\$(?:2[aby]|6|apr1|argon2\w+)\$[\w$./+=,]{20,}"),
+    rule(&["authorization"], r#"(?i)authorization\\?["']?\s*[:=][\s\[]*\\?["']?(?:basic|bearer|token|api-?key|negotiate|ntlm|splunk|ssws|geniekey|bot) +([\w.~+/=-]{6,})"#),
     Rule {
         confirm: |found, text| !is_words(&text[secret(found)]),
         ..rule(&["bearer "], r"(?i)\bbearer +([\w.~+/=-]{11,}[\w=])")
@@ -62,16 +111,23 @@ const RULES: [Rule; 14] = [
     ),
     // Discord and Telegram.
     rule(&["/api/webhooks/", "telegram.org/bot"], r"(?:/api/webhooks/[0-9]+/|telegram\.org/bot)([\w:-]{30,})"),
-    // Signed links.
+    // Signed links, and the parameters whose names are telling only in a link.
     rule(&["sig=", "signature="], r"(?i)[?&](?:sig|[a-z-]*signature)=([\w%+/=-]{16,})"),
+    Rule {
+        confirm: |found, text| is_random(&text[secret(found)]),
+        ..rule(&["key=", "code=", "auth=", "sid=", "ticket=", "appid=", "assertion="], r"(?i)[?&](?:key|code|auth|sid|ticket|appid|\w*assertion)=([\w%+/=.~-]+)")
+    },
+    // Microsoft Teams.
+    rule(&["webhook.office.com"], r"webhook\.office\.com/\w+/([\w@/-]{30,})"),
 ];
 
-/// Stands for [`settings`] among the indices of the rules.
+/// These stand for [`settings`] and [`cookies`] among the indices of the rules.
 const SETTINGS: usize = RULES.len();
+const COOKIES: usize = SETTINGS + 1;
 
 /// All cues, and the rule that each belongs to.
 static CUES: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
-    let rules = RULES.iter().map(|rule| rule.cues).chain([settings::CUES]).enumerate();
+    let rules = RULES.iter().map(|rule| rule.cues).chain([settings::CUES, &["cookie"]]).enumerate();
     let (cues, owners): (Vec<&str>, _) =
         rules.flat_map(|(index, cues)| cues.iter().map(move |cue| (*cue, index))).unzip();
     let mut builder = AhoCorasick::builder();
@@ -87,11 +143,14 @@ pub(super) fn may_name_a_secret(name: &str) -> bool {
 
 pub(super) fn secrets_in(text: &str) -> Vec<Range<usize>> {
     let (cues, owners) = &*CUES;
-    let mut is_cued = [false; SETTINGS + 1];
+    let mut is_cued = [false; COOKIES + 1];
     for cue in cues.find_overlapping_iter(text) {
         is_cued[owners[cue.pattern()]] = true;
     }
     let mut secrets = if is_cued[SETTINGS] { settings::secrets_in(text) } else { Vec::new() };
+    if is_cued[COOKIES] {
+        secrets.extend(cookies::secrets_in(text));
+    }
     for index in (0..RULES.len()).filter(|&index| is_cued[index]) {
         let rule = &RULES[index];
         let pattern = COMPILED[index].get_or_init(|| ascii_pattern(rule.pattern));

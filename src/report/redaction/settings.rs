@@ -7,12 +7,17 @@ use regex::bytes::Regex;
 use super::{
     names,
     rules::{ascii_pattern, secret},
-    values::{is_object_name, is_placeholder, is_port_or_version, is_random, is_words},
+    values::{
+        is_object_name, is_password_like, is_placeholder, is_port_or_version, is_random, is_words,
+    },
 };
 
 /// Every telling name holds one of these. `auth` alone is in too many workloads' names.
 #[rustfmt::skip]
-pub(super) const CUES: &[&str] = &["pass", "pwd", "secret", "token", "key", "credential", "_auth", "\"auth\"", "authorization"];
+pub(super) const CUES: &[&str] = &[
+    "pass", "pwd", "_pw", "secret", "token", "key", "cred", "_auth", "\"auth\"", "masterauth", "authorization", "salt",
+    "pepper", "hmac", "jwt", "psk", "seed", "signature", "cookie", "license", "dsn", "sess", "dockerconfigjson",
+];
 
 /// How far a name is followed back from its cue.
 const STEM_BYTES: usize = 40;
@@ -34,8 +39,8 @@ enum Link {
 
 const LINKS: [(Link, &str); 8] = [
     (Link::Entry, r#"[,\s]\s*\\?["']?(?i:value)\\?["']?[:=]"#),
-    (Link::Equals, r"[ \t]*=>?"),
-    (Link::Colon, r"[ \t]*:(?:\*\* )?"),
+    (Link::Equals, r"[ \t]*(?::?=>?|%3[Dd])"),
+    (Link::Colon, r"[ \t]*:(?:\*\* | [|>]-?\r?\n)?"),
     (Link::Tag, ">"),
     (Link::Cell, r" +\| "),
     (Link::SetTo, r" (?:(?:is|was) (?:\w+ )?)?(?:set to|has the value|equals):? "),
@@ -47,7 +52,7 @@ const LINKS: [(Link, &str); 8] = [
 static NAME_AND_LINK: LazyLock<Regex> = LazyLock::new(|| {
     let links = LINKS.map(|(_, pattern)| format!("({pattern})")).join("|");
     let cues = CUES.join("|").replace('"', "");
-    ascii_pattern(&format!(r#"((?i:{cues})[\w.-]*)(?:\\?["'`])?(?:\*\*)?(?:{links})[ \t]*"#))
+    ascii_pattern(&format!(r#"((?i:{cues})[\w.-]*)(?:\\?["'`]\]?)?(?:\*\*)?(?:{links})[ \t]*"#))
 });
 
 pub(super) fn secrets_in(text: &str) -> Vec<Range<usize>> {
@@ -71,12 +76,16 @@ pub(super) fn secrets_in(text: &str) -> Vec<Range<usize>> {
         if is_image && setting.name.contains('-') && is_port_or_version(rest) {
             continue;
         }
-        let is_random = !is_image && setting.may_be_secret() && starts_randomly(rest);
+        if setting.is_digest() {
+            continue;
+        }
+        let telling = if is_image { None } else { setting.telling_value(rest) };
         // Only a value that is read is skipped: another may be the next setting's name.
-        if (is_random || setting.is_secret(rest))
-            && let Some(value) = Value::at_start_of(rest, link)
+        if let Some(start) = telling.or(setting.is_secret(rest).then_some(0))
+            && let Some(value) = Value::at_start_of(&rest[start..], link)
         {
-            if is_random || setting.holds_secret(&value, rest) {
+            at += start;
+            if telling.is_some() || setting.holds_secret(&value, rest) {
                 secrets.push(at + value.span.start..at + value.span.end);
             }
             at += value.span.end;
@@ -92,12 +101,49 @@ struct Setting<'a> {
 }
 
 impl Setting<'_> {
-    /// Whether its value is a secret if it looks random.
-    fn may_be_secret(&self) -> bool {
-        let is_setting = self.link != Link::Gap
-            || self.name.starts_with("--")
-            || self.name.to_ascii_lowercase().ends_with("password");
-        is_setting && names::may_be_secret(self.name)
+    /// As in `checksum/secret`.
+    fn is_digest(&self) -> bool {
+        self.before.ends_with("checksum/") || self.before.ends_with("hash/")
+    }
+
+    /// Where in `rest` a value starts that gives itself away under this name: one that looks random, or like a
+    /// password. In a sentence a word or two may come first, as in `API key provided: …`.
+    fn telling_value(&self, rest: &str) -> Option<usize> {
+        let in_prose = matches!(self.link, Link::Gap | Link::Is) && !self.name.starts_with('-');
+        let mut start = 0;
+        for _ in 0..if in_prose { 3 } else { 1 } {
+            let word = first_word(&rest[start..]);
+            let value = word.trim_start_matches(OPENINGS).split(QUOTES).next()?;
+            if starts_randomly(value) {
+                return (self.may_be_secret(in_prose) && !is_placeholder(value)).then_some(start);
+            }
+            if start == 0 && is_password_like(value) {
+                // In a sentence, `pass` and `salt` are words like any other.
+                let is_password = names::ends_as_password(self.name)
+                    && (!in_prose || self.name.len() > "pepper".len() && !self.name.contains('-'));
+                return (is_password && !is_placeholder(value)).then_some(0);
+            }
+            let is_filler = word.trim_end_matches(':').bytes().all(|b| b.is_ascii_lowercase())
+                && rest[start + word.len()..].starts_with(' ')
+                && !PREPOSITIONS.contains(&word)
+                && !names::is_harmless(word);
+            if !is_filler {
+                return None;
+            }
+            start += word.len() + 1;
+        }
+        None
+    }
+
+    fn may_be_secret(&self, in_prose: bool) -> bool {
+        if self.name.eq_ignore_ascii_case("key") {
+            // `API key` is one name.
+            let before = self.before.strip_suffix(' ').unwrap_or_default();
+            let word = before.rsplit(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+            return names::is_secret(&format!("{word}_key"));
+        }
+        // In a sentence or a row, `token-service` is an object.
+        !(in_prose && self.name.contains('-')) && names::may_be_secret(self.name)
     }
 
     /// Whether its value, at the start of `rest`, is a secret unless it looks harmless.
@@ -112,7 +158,8 @@ impl Setting<'_> {
             }
             Link::SetTo | Link::Is => is_variable && rest.starts_with(['`', '"', '\'']),
             Link::Gap => {
-                self.name.starts_with("--") && !rest.trim_start_matches(QUOTES).starts_with('-')
+                let is_flag = self.name.starts_with('-') || DIRECTIVES.contains(&self.name);
+                is_flag && !rest.trim_start_matches(QUOTES).starts_with('-')
             }
         };
         is_setting && names::is_secret(self.name)
@@ -127,8 +174,10 @@ impl Setting<'_> {
             let is_file = path.contains(['/', '.']) && !path.contains(char::is_uppercase);
             name.eq_ignore_ascii_case("pwd") || is_words(value) || is_file
         });
-        let is_object =
-            link != Link::Entry && names::may_name_an_object(name) && is_object_name(value);
+        let is_entry = names::may_name_an_entry(name) && CUES.iter().any(|it| value.contains(it));
+        let is_object = link != Link::Entry
+            && (is_entry || names::may_name_an_object(name))
+            && is_object_name(value);
         if is_placeholder(value) || is_path || is_object {
             return false;
         }
@@ -151,9 +200,19 @@ impl Setting<'_> {
 }
 
 const QUOTES: [char; 4] = ['"', '\'', '`', '\\'];
+const OPENINGS: [char; 5] = ['"', '\'', '`', '\\', '['];
+/// What follows one of these is about the secret, as in `token for 9f86d081884c`.
+const PREPOSITIONS: &[&str] = &["for", "from", "in", "on", "at", "to", "by", "and", "or"];
+/// Redis's settings, which a space joins to their values.
+const DIRECTIVES: &[&str] = &["requirepass", "masterauth"];
+
+/// Enough of it to judge by. Reading no further keeps the search linear.
+fn first_word(text: &str) -> &str {
+    let text = &text[..text.floor_char_boundary(100)];
+    text.split(char::is_whitespace).next().unwrap_or_default()
+}
 
 fn starts_randomly(text: &str) -> bool {
-    let text = text.trim_start_matches(QUOTES);
     let text = text.strip_prefix("base64:").unwrap_or(text);
     let mut words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"+/_-".contains(c));
     words.next().is_some_and(is_random)
@@ -176,6 +235,12 @@ impl Value {
         }
         if let Some(found) = QUOTED.captures(text.as_bytes()) {
             return Some(Self { span: secret(&found), is_quoted: true });
+        }
+        // Go prints a header as `Name:[value]`.
+        if let Some((inner, _)) =
+            first_word(text).strip_prefix('[').and_then(|it| it.split_once(']'))
+        {
+            return Some(Self { span: 1..1 + inner.len(), is_quoted: false });
         }
         let start = usize::from(text.starts_with(['"', '\'', '`']));
         let bare = Some(&text[start..]).filter(|it| !it.starts_with([',', ';', '&', '=', '~']))?;

@@ -75,13 +75,64 @@ const SETTINGS: &[(&str, &str)] = &[
     (r#"{\"name\":\"STRIPE_KEY\",\"value\":\"§\"}"#, RANDOM),
     (r#""Authorization":["Basic §"]"#, "dXNlcjpwYXNz"),
     (r#""X-Api-Key":["§"]"#, "abc123"),
+    ("Cookie: theme=dark; cart=§; lang=en-GB", "u3k9x0q7m2w8"),
+    ("Set-Cookie: id=§; Path=/checkout/v2; Max-Age=31536000; HttpOnly", "s%3Aab.cd12ef"),
+    (r#"{"cookie":"a=§; b=§"}"#, "1234567890"),
+    ("curl --cookie 'visit=§' https://example.com", RANDOM),
+    ("GET /cart;jsessionid=§ 200", "1A530637289A03B07199A44E8D531427"),
+    ("map[X-Auth-Token:[§] Accept:[*/*]]", "abc123"),
+    ("mysqldump -h db -p§ shop", "letmein"),
+    ("mariadb -uroot -p'§'", "two words"),
+    ("mongosh --host db -p § --eval x", "letmein"),
+    ("sshpass -p § ssh -p 22 a@b", "letmein"),
+    ("docker login registry.example -p §", "letmein"),
+    ("cqlsh db -u app -p §", "hunter2"),
+    ("sqlcmd -S db -U sa -P \"§\" -Q x", "hunter2"),
+    ("valkey-cli -a § ping", "letmein"),
+    ("ldapsearch -x -D cn=admin -w § -b dc=a", "letmein"),
+    ("keytool -list -storepass §", "changeit1"),
+    ("openssl rsa -passin pass:§ -in a.pem", "letmein"),
+    ("rabbitmqctl add_user app §", "letmein"),
+    ("sqlplus -s app/§@db", "letmein"),
+    ("dial app:§@db.shop:5432 failed", "hunter22"),
+    ("CREATE USER 'a'@'%' IDENTIFIED BY '§';", "letmein"),
+    ("ALTER USER a IDENTIFIED WITH caching_sha2_password BY '§'", "letmein"),
+    ("ALTER USER a IDENTIFIED BY §;", "letmein"),
+    ("create role a login password '§' valid until 'infinity'", "let''me"),
+    ("SET PASSWORD FOR a = '§'", "letmein"),
+    (r#"[0 10.0.0.1:5] "AUTH" "app" "§""#, "hunter22"),
+    ("requirepass §", "hunter22"),
+    ("machine git.example login ci password §", "hunter22"),
+    ("user=app pass=§ DB_PW=§", "hunter22"),
+    ("password: |\n  §\nuser: app", "hunter22"),
+    ("env['DB_PASSWORD'] = '§'", "letmein"),
+    ("next=%2Flogin%3Fpassword%3D§", "hunter22"),
+    ("GET /maps?q=a&key=§ and /callback?code=§&state=1", RANDOM),
+    ("Incorrect API key provided: § (401)", RANDOM),
+    ("token § has expired", RANDOM),
+    ("WEBHOOK_HMAC=§ HASH_PEPPER=§ VAULT_SECRET_ID=§ session_id=§ X-Hub-Signature: §", RANDOM),
+    ("admin:§", "$2y$10$N9qo8uLOickgx2ZMRZoMyeIjZAgcfl7p92ldGxad68LJZdL17lhWy"),
     ("tls.key: §\ntype: tls", "LS0tLS1CRUdJTiBSU0EgUFJJVkFURSBLRVktLS0tLQo="),
 ];
 
 #[test]
 fn a_secret_goes_and_the_text_around_it_stays() {
-    for (text, secret) in SETTINGS {
-        assert_eq!(redacted(&text.replace('§', secret)), text.replace('§', MASK));
+    let results =
+        SETTINGS.iter().map(|(text, secret)| (redacted(&text.replace('§', secret)), text));
+    let wrong: Vec<_> =
+        results.filter(|(result, text)| *result != text.replace('§', MASK)).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn the_labelled_cases_lose_their_secret_and_keep_the_rest() {
+    for line in crate::testing::fixture("cases/secrets.jsonl").lines() {
+        let case: serde_json::Value = serde_json::from_str(line).unwrap();
+        let result = redacted(case["text"].as_str().unwrap());
+        match case["secret"].as_str() {
+            Some(secret) => assert!(!result.contains(secret), "{result}"),
+            None => assert!(result.contains(case["keep"].as_str().unwrap()), "{result}"),
+        }
     }
 }
 
@@ -162,6 +213,21 @@ fn ordinary_text_is_not_even_copied() {
         "Bearer authentication failed",
         "the file starts with -----BEGIN PRIVATE KEY----- as it should",
         "use --password instead",
+        "kubectl logs mysql -p -n shop; kubectl patch sts mongo -p '{\"spec\":{}}'",
+        "mysql -h db -P 3306 -u app -p shop",
+        "docker run -u app -p 8080:80 cart && mkdir -p /data",
+        "psql -U app -p 5432",
+        "cart:build42x@sha256:9f86d081884c7d65",
+        "Cookie: theme=dark; consent=accepted",
+        "token: TokenExpiredError",
+        "no token for 9f86d081884c7d65, token request 9f86d081884c7d65",
+        "session-store-7c9d8b6f54-k2x9q   1/1   Running",
+        "session_timeout=3600s SALT_ROUNDS=12 seed=42 license=Apache-2.0",
+        "the password base64 decodes, and it uses password scram-sha-256",
+        "probes pass node12a again",
+        "AUTH failed: WRONGPASS invalid username-password pair",
+        "Access denied for user 'app'@'10.0.0.1' (using password: YES)",
+        "GET /items?key=color&code=404",
         "결제 서비스의 token: 만료됨 상태",
     ] {
         let result = Redactor::default().redact(text);

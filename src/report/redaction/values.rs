@@ -14,7 +14,30 @@ pub(super) fn is_placeholder(value: &str) -> bool {
         || word.is_empty()
         || (value.starts_with('<') && !is_random(value))
         || value.starts_with("{{")
+        || is_error_name(word)
         || WORDS.iter().any(|known| word.eq_ignore_ascii_case(known))
+}
+
+/// Such as `TokenExpiredError` or `NotFound`.
+fn is_error_name(word: &str) -> bool {
+    #[rustfmt::skip]
+    const ENDINGS: &[&str] = &["Error", "Exception", "Found", "Denied", "Expired", "Failed", "Failure", "BackOff", "Token"];
+    let word = word.rsplit('.').next().unwrap_or(word);
+    word.starts_with(char::is_uppercase)
+        && word.chars().all(char::is_alphabetic)
+        && ENDINGS.iter().any(|ending| word.ends_with(ending))
+}
+
+/// Letters with digits or symbols, as people make passwords: `hunter22`, but not `sha256`, `3600s` or `db-creds-v2`.
+pub(super) fn is_password_like(value: &str) -> bool {
+    const TERMS: &[&str] = &["base64", "sha256", "sha512", "argon2", "pbkdf2", "oauth2"];
+    let value = value.trim_end_matches(['.', ',', ')', ']', '}', '*']);
+    value.len() >= 6
+        && value.bytes().filter(u8::is_ascii_alphabetic).count() >= 4
+        && value.contains(|c: char| c.is_ascii_digit() || "!#$%^&+".contains(c))
+        && !value.contains(['=', '/', ':', '('])
+        && !(value.contains(['-', '.']) && is_object_name(value))
+        && !TERMS.iter().any(|term| value.to_ascii_lowercase().contains(term))
 }
 
 /// Words as a sentence or a path has them: no digits, symbols or capitals within.
