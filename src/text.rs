@@ -22,6 +22,14 @@ pub fn clip(text: &str, max_bytes: usize) -> Cow<'_, str> {
     format!("{}…", &text[..text.floor_char_boundary(max_bytes)]).into()
 }
 
+/// As [`clip`], but no word is cut in two: the start of a name could not be told from another.
+pub fn clip_words(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    let is_in_word = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    let (kept, cut) = text.split_at(text.floor_char_boundary(max_bytes));
+    let whole = if cut.starts_with(is_in_word) { kept.trim_end_matches(is_in_word) } else { kept };
+    clip(text, if whole.is_empty() { max_bytes } else { whole.len() })
+}
+
 /// Text that is safe in a header or a table cell: runs of white space and control characters become one space.
 pub fn one_line(text: &str) -> String {
     let words =
@@ -66,6 +74,7 @@ mod tests {
     fn clipping_keeps_whole_characters() {
         assert_eq!(clip("결제", 4), "결…");
         assert_eq!(clip("결제", 6), "결제");
+        assert_eq!(clip_words("logs cart-0 -p", 9), "logs …");
     }
 
     #[test]

@@ -17,8 +17,9 @@ pub(super) enum Part {
 #[rustfmt::skip]
 const PARTS: &[(Part, &[&str])] = &[
     (Part::Cause, &[
-        "cause", "root cause", "rootcause", "likely cause", "probable cause", "common cause", "finding", "diagnosis",
+        "cause", "root cause", "rootcause", "likely cause", "probable cause", "common cause",
         "ursache", "causa", "causa raíz", "causa raiz", "cause racine", "причина", "원인", "근본 원인", "原因", "根本原因",
+        "grundursache", "hauptursache", "causa principale", "cause première", "oorzaak", "przyczyna", "первопричина", "根因",
     ]),
     (Part::Confidence, &[
         "confidence", "confidence level", "konfidenz", "confianza", "confiança", "confiance", "уверенность",
@@ -30,6 +31,7 @@ const PARTS: &[(Part, &[&str])] = &[
     ]),
     (Part::Fix, &[
         "fix", "suggested fix", "recommended fix", "how to fix", "remediation", "solution", "next steps",
+        "fix options", "recommendation", "recommendations", "recommended actions",
         "lösung", "behebung", "solución", "correção", "correctif", "решение", "조치", "해결 방법", "해결책",
         "対処", "修正方法", "修复", "解决方案",
     ]),
@@ -68,7 +70,8 @@ fn look_up<T: Copy>(table: &[(T, &[&str])], text: &str) -> Option<T> {
 
 /// The part that a heading, label or key opens. `원인 (Cause)` may give it twice.
 pub(super) fn part(label: &str) -> Option<Part> {
-    look_up(PARTS, label).or_else(|| {
+    let worded = || (names_the_cause(label) || is_among(SUMMARIES, label)).then_some(Part::Cause);
+    look_up(PARTS, label).or_else(worded).or_else(|| {
         let (translated, english) = label.split_once('(')?;
         let is_other_script = !translated.contains(|c: char| c.is_ascii_alphabetic());
         let is_translation = is_other_script || look_up(PARTS, translated).is_some();
@@ -77,11 +80,38 @@ pub(super) fn part(label: &str) -> Option<Part> {
     })
 }
 
-/// Of two labels for one part, the lower opens it: the nearer to what the prompt asks for.
-pub(super) fn distance(label: &str, is_marked: bool) -> [bool; 3] {
-    let is_loose = look_up(&[((), &["finding", "diagnosis", "solution", "next steps"])], label);
+/// They stand in for the cause when no label names it.
+#[rustfmt::skip]
+const SUMMARIES: &[&str] = &["finding", "diagnosis", "conclusion", "summary", "verdict", "tl;dr", "tldr", "bottom line"];
+
+fn is_among(words: &[&str], label: &str) -> bool {
+    look_up(&[((), words)], label).is_some()
+}
+
+/// Such as `Root cause confirmed` and `Conclusions and Possible Root Causes`, but not `Causes ruled out`.
+fn names_the_cause(label: &str) -> bool {
+    #[rustfmt::skip]
+    const BESIDE: &[&str] = &[
+        "root", "the", "and", "most", "likely", "probable", "possible", "potential", "primary", "main", "actual", "direct",
+        "immediate", "underlying", "suspected", "confirmed", "identified", "found", "analysis", "summary", "conclusion",
+        "conclusions", "investigation", "complete", "s",
+    ];
+    let label = if label.len() <= MAX_BYTES { label.to_lowercase() } else { return false };
+    let words = label.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+    let others: Vec<_> = words.filter(|word| !BESIDE.contains(word)).collect();
+    matches!(others[..], ["cause" | "causes"])
+}
+
+/// How far a label is from what the prompt asks for. Of two for one part, the lower opens it.
+pub(super) type Distance = [bool; 5];
+
+pub(super) fn distance(label: &str, is_marked: bool) -> Distance {
+    let is_loose = is_among(SUMMARIES, label) || is_among(&["solution", "next steps"], label);
+    // `Root cause analysis` is often the title of the whole answer.
+    let is_title = label.to_ascii_lowercase().contains("analysis");
+    let is_worded = look_up(PARTS, label).is_none();
     let is_asked = PARTS.iter().any(|(_, words)| label.eq_ignore_ascii_case(words[0]));
-    [is_loose.is_some(), !is_marked, !is_asked]
+    [is_title, is_loose, !is_marked, is_worded, !is_asked]
 }
 
 /// A value, and whether the text says more than that.

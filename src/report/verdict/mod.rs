@@ -1,9 +1,11 @@
 //! Reads a model's answer into a verdict, whatever its form, and loses none of it but the model's thinking.
 
+mod cause;
 mod labels;
 mod sections;
 #[cfg(test)]
 mod tests;
+mod thinking;
 
 use std::sync::LazyLock;
 
@@ -12,7 +14,7 @@ use regex::Regex;
 use sections::Section;
 
 use super::{CheckResult, Verdict};
-use crate::text::{clip, one_line};
+use crate::text::clip_words;
 
 const CAUSE_BYTES: usize = 400;
 
@@ -20,28 +22,34 @@ const REPORT: &[Part] =
     &[Part::Cause, Part::Confidence, Part::Evidence, Part::Fix, Part::NotChecked];
 
 impl Verdict {
-    /// `answer` should be redacted already.
+    /// `answer` should be redacted already. Any answer that has words gets a cause.
     pub fn read(answer: &str) -> Self {
-        read(answer, REPORT).1
-    }
-
-    /// The cause or, for an answer that did not parse, its first line of prose.
-    pub fn headline(&self) -> String {
-        let parts = [&self.cause, &self.rest, &self.evidence];
-        let mut lines = parts.into_iter().flat_map(|part| part.lines());
-        let first = lines.find(|line| !line.starts_with('#') && is_prose(line));
-        clip(&plain(first.unwrap_or_default()), CAUSE_BYTES).into()
-    }
-
-    /// The first line is the cause. Whatever that line cannot hold stays in the rest.
-    fn set_cause(&mut self, text: &str) {
-        let (first, more) = text.split_once('\n').unwrap_or((text, ""));
-        if !is_prose(first) {
-            return append(&mut self.rest, text);
+        let mut verdict = read(answer, REPORT).1;
+        if verdict.cause.is_empty() {
+            verdict.cause = verdict.headline();
+            let (first, more) = verdict.rest.split_once('\n').unwrap_or((&verdict.rest, ""));
+            if cause::plain(first) == verdict.cause && !first.starts_with(['|', '`', '~']) {
+                verdict.rest = trimmed(more).into();
+            }
         }
-        let cause = plain(first);
-        self.cause = clip(&cause, CAUSE_BYTES).into();
-        append(&mut self.rest, if cause.len() > CAUSE_BYTES { text } else { more });
+        verdict
+    }
+
+    /// The cause or, where a check or a stored report has none, the first sentence.
+    pub fn headline(&self) -> String {
+        if !self.cause.is_empty() {
+            return self.cause.clone();
+        }
+        let parts = [&self.rest, &self.evidence, &self.fix, &self.not_checked];
+        let first = parts.into_iter().find_map(|part| cause::stand_in(part));
+        clip_words(&first.unwrap_or_default(), CAUSE_BYTES).into()
+    }
+
+    /// Whatever one line cannot hold stays in the rest.
+    fn set_cause(&mut self, text: &str) {
+        let (cause, more) = cause::under_label(text).unwrap_or((String::new(), text.into()));
+        self.cause = clip_words(&cause, CAUSE_BYTES).into();
+        append(&mut self.rest, if cause.len() > CAUSE_BYTES { text } else { &more });
     }
 }
 
@@ -53,8 +61,8 @@ pub fn read_check(answer: &str) -> (CheckResult, Verdict) {
 fn read(answer: &str, wanted: &[Part]) -> (CheckResult, Verdict) {
     let mut result = CheckResult::Unknown;
     let mut verdict = Verdict::default();
-    let answer = without_embeds(answer);
-    let said = after_thinking(&answer);
+    let said = thinking::without_thinking(&without_embeds(answer));
+    let said = trimmed(&said);
     for Section { part, label, text } in sections::split(said, wanted) {
         let text = trimmed(&text);
         let mut is_left = false;
@@ -84,24 +92,15 @@ fn read(answer: &str, wanted: &[Part]) -> (CheckResult, Verdict) {
             append(&mut verdict.rest, &format!("**{label}:**{gap}{text}"));
         }
     }
-    // An answer of labels alone, as when it was cut off after the first, or of thinking alone.
+    // An answer of labels alone, as when it was cut off after the first.
     if verdict == Verdict::default() {
-        append(&mut verdict.rest, if said.trim().is_empty() { &answer } else { said });
+        append(&mut verdict.rest, said);
     }
     let disagrees = |word: &String| labels::result(word).is_some_and(|(other, _)| other != result);
     if result == CheckResult::Passed && sections::stated_results(said).iter().any(disagrees) {
         result = CheckResult::Unknown;
     }
     (result, verdict)
-}
-
-/// Reasoning models may start with their drafts. Nothing follows a block that was cut off.
-fn after_thinking(answer: &str) -> &str {
-    let after = ["think", "thinking", "reasoning"].iter().find_map(|tag| {
-        let block = answer.trim_start().strip_prefix(&format!("<{tag}>"))?;
-        Some(block.split_once(&format!("</{tag}>")).map_or("", |(_, after)| after.trim_start()))
-    });
-    after.unwrap_or(answer)
 }
 
 /// Graph markers and links to tool images mean something only in Holmes's own web page.
@@ -126,15 +125,4 @@ fn append(part: &mut String, text: &str) {
         part.push_str("\n\n");
     }
     part.push_str(text);
-}
-
-fn is_prose(line: &str) -> bool {
-    let is_block = ["```", "~~~", "|"].iter().any(|mark| line.trim_start().starts_with(mark));
-    !is_block && line.chars().any(char::is_alphanumeric)
-}
-
-fn plain(line: &str) -> String {
-    let line = line.trim_start_matches([' ', '#', '>']);
-    let line = line.strip_prefix("- ").or(line.strip_prefix("* ")).unwrap_or(line);
-    one_line(&line.replace("**", "").replace('`', ""))
 }

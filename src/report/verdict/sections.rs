@@ -1,10 +1,11 @@
 //! Cuts an answer into sections, by Markdown headings and labelled lines or by the keys of a JSON object.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::LazyLock};
 
+use regex::Regex;
 use serde_json::{Map, Value};
 
-use super::labels::{self, Part};
+use super::labels::{self, Distance, Part};
 
 /// A stretch of the answer. One with no part belongs to the rest.
 #[derive(Default)]
@@ -23,7 +24,7 @@ impl Section {
 
 /// Each of the `wanted` parts is found at most once: its other labels stay text.
 pub(super) fn split(answer: &str, wanted: &[Part]) -> Vec<Section> {
-    let sections = from_markdown(unwrapped(answer), wanted);
+    let sections = from_markdown(&with_labelled_lines(unwrapped(answer)), wanted);
     if sections.iter().any(|section| section.part.is_some()) {
         return sections;
     }
@@ -38,6 +39,36 @@ fn unwrapped(answer: &str) -> &str {
         Some(("" | "text", inner)) if !inner.contains("```") => inner,
         _ => answer,
     }
+}
+
+/// Puts the parts on lines of their own where the answer has them in a table, in tags or all on one line.
+fn with_labelled_lines(answer: &str) -> String {
+    static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+        [
+            r"(?m)^\|[^|\n]*\|[^|\n]*\| *\n\|[ :-]+\|[ :-]+\| *\n((?:\|[^|\n]*\|.*\| *(?:\n|\z))+)",
+            r"(?m)^\| *\**([^|*:\n]*?):?\**:? *\| *(.*?) *\| *$",
+            r"(?im)^ *<((?:root_)?cause|confidence|evidence|fix|not_checked)>|</(?:(?:root_)?cause|confidence|evidence|fix|not_checked)> *$|^</?answer>|</answer> *$",
+            r"([\pL.)`]\.?)[ |·]+(\*\*(?:Confidence|Evidence|Fix|Not checked)(?::\*\*|\*\*:))",
+        ]
+        .map(|pattern| Regex::new(pattern).expect("a tested pattern"))
+    });
+    let [table, row, tag, run_on] = &*PATTERNS;
+    let answer = table.replace_all(answer, |table: &regex::Captures| {
+        let mut rows = row.captures_iter(&table[1]);
+        if rows.any(|row| labels::part(&row[1]) == Some(Part::Cause)) {
+            row.replace_all(&table[1], "**$1:** $2").into_owned()
+        } else {
+            table[0].to_owned()
+        }
+    });
+    let answer = tag.replace_all(&answer, |tag: &regex::Captures| {
+        tag.get(1).map(|name| format!("**{}:** ", name.as_str())).unwrap_or_default()
+    });
+    let lines = answer.split_inclusive('\n').map(|line| match labelled(line) {
+        Some((Part::Cause, ..)) => run_on.replace_all(line, "$1\n$2"),
+        _ => line.into(),
+    });
+    lines.collect()
 }
 
 /// The first cut finds the line with each part's best label, and the second opens only those.
@@ -55,10 +86,7 @@ fn from_markdown(answer: &str, wanted: &[Part]) -> Vec<Section> {
 }
 
 /// `opens` gets each labelled line's number, its part and, unless it is nested, its [`labels::distance`].
-fn cut(
-    answer: &str,
-    mut opens: impl FnMut(usize, Part, Option<[bool; 3]>) -> bool,
-) -> Vec<Section> {
+fn cut(answer: &str, mut opens: impl FnMut(usize, Part, Option<Distance>) -> bool) -> Vec<Section> {
     let mut sections = Vec::new();
     let mut current = Section::default();
     // Of the heading that opened the current section, if one did.
@@ -117,7 +145,7 @@ pub(super) fn stated_results(answer: &str) -> Vec<String> {
 }
 
 /// Whether the line is part of a fenced block. `fence` holds the one that is open.
-fn in_code<'a>(fence: &mut Option<&'a str>, line: &'a str) -> bool {
+pub(super) fn in_code<'a>(fence: &mut Option<&'a str>, line: &'a str) -> bool {
     let after = line.trim_start_matches(['`', '~']);
     let marks = &line[..line.len() - after.len()];
     match *fence {
@@ -134,29 +162,53 @@ fn heading_depth(line: &str) -> Option<usize> {
     Some(line.len() - title.len()).filter(|depth| *depth > 0 && title.starts_with(' '))
 }
 
-fn is_list_item(line: &str) -> bool {
+/// The text after a list's bullet or number.
+pub(super) fn list_item(line: &str) -> Option<&str> {
     let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    ["- ", "* ", "+ ", ". ", ") "].iter().any(|mark| after_number.starts_with(mark))
+    let marks = if after_number.len() < line.len() {
+        &[". ", ") "][..]
+    } else {
+        &["- ", "* ", "+ ", "• "]
+    };
+    marks.iter().find_map(|mark| after_number.strip_prefix(mark))
+}
+
+fn is_list_item(line: &str) -> bool {
+    list_item(line).is_some()
 }
 
 /// Reads `## Fix`, `**Fix**`, `Fix: text`, `**Fix:** text` and the like as a part, its label and its first text.
-fn labelled(line: &str) -> Option<(Part, &str, String)> {
-    let (label, text) = match line.split_once([':', '：']) {
-        Some(pair) => pair,
-        None if !is_list_item(line) || line.contains("**") => (line, ""),
-        None => return None,
-    };
+pub(super) fn labelled(line: &str) -> Option<(Part, &str, String)> {
+    let by_dash = || [" — ", " – ", "** - "].iter().find_map(|dash| line.split_once(dash));
+    let whole = Some((line, "")).filter(|_| !is_list_item(line) || line.contains("**"));
+    let read = |(label, text)| as_part(label, text);
+    match line.split_once([':', '：']) {
+        Some(pair) => read(pair).or_else(|| by_dash().and_then(read)),
+        None => whole.and_then(read).or_else(|| by_dash().and_then(read)),
+    }
+}
+
+fn as_part<'a>(label: &'a str, text: &str) -> Option<(Part, &'a str, String)> {
     // A key of a JSON object, a row of a table, or a count such as `12 passed`.
     let is_count = label.starts_with(|c: char| c.is_ascii_digit()) && !is_list_item(label);
     if label.contains(['"', '|', '{']) || is_count {
         return None;
     }
-    let part = labels::part(label)?;
+    // As in `Cause (high confidence)`.
+    let (label, aside) = match label.split_once('(').filter(|_| labels::part(label).is_none()) {
+        Some((label, aside)) if !text.trim().is_empty() => (label, Some(aside)),
+        _ => (label, None),
+    };
+    let part = labels::part(label).filter(|part| aside.is_none() || *part == Part::Cause)?;
     // Emphasis that the label opened closes after the colon, or at the end of the line.
     let open = ["**", "__"].into_iter().find(|mark| label.matches(mark).count() == 1);
     let text = match open {
         Some(mark) => text.replacen(mark, "", 1),
         None => text.into(),
+    };
+    let text = match aside {
+        Some(aside) => format!("{text} ({}", aside.replace("**", "")),
+        None => text,
     };
     Some((part, label.trim_matches(|c: char| !c.is_alphabetic()), text.trim().into()))
 }

@@ -35,21 +35,90 @@ fn every_usual_form_gives_the_same_verdict() {
 }
 
 #[test]
-fn an_answer_that_does_not_parse_is_kept_whole() {
-    for answer in [
-        "파드가 메모리 부족으로 종료되었습니다.\n\n한도를 올리세요.",
-        "# Report\n\nIt logs {\"level\": \"error\"} because: the disk is full.",
-        "```json\n{\"cause\": \"cut o",
-        "**Cause:**",
-        "<think>\nCause: maybe DNS",
-        "🔍 The disk is full (cause)\nFree some.",
-    ] {
-        assert_eq!(Verdict::read(answer), Verdict { rest: answer.into(), ..Verdict::default() });
+fn the_labelled_cases_give_their_cause() {
+    for line in fixture("cases/answers.jsonl").lines() {
+        let case: serde_json::Value = serde_json::from_str(line).unwrap();
+        let cause = Verdict::read(case["analysis"].as_str().unwrap()).cause;
+        assert!(
+            cause.contains(case["cause_contains"].as_str().unwrap()),
+            "{}: {cause}",
+            case["id"]
+        );
     }
-    assert_eq!(
-        Verdict::read("# Report\n\nThe **disk** is full.\nMore.").headline(),
-        "The disk is full."
-    );
+}
+
+#[test]
+fn the_cause_is_found_in_any_form_and_else_is_the_first_sentence() {
+    let answers = [
+        "**Cause** — The disk is full.\n**Fix** — Free some.",
+        "**Cause** - The disk is full.",
+        "> **Cause:** The disk is full.\n\nIt began at noon.",
+        "**Cause:** The disk is full. **Confidence:** high **Fix:** Free some.",
+        "**Cause:** The disk\nis full.\nIt began at noon.",
+        "Cause\n=====\nThe *disk* is [full](https://example.com).",
+        "<answer>\n<cause>The disk is full.</cause>\n<fix>Free some.</fix>\n</answer>",
+        "| Part | Text |\n|:--|:--|\n| Alert | Down |\n| Root cause | The disk is full. |",
+        "# Root Cause Analysis: cart\n\n## Summary\nIt is down.\n\n## Most likely cause\nThe disk is full.",
+        "## Root cause\n### The problem\n```\nENOSPC\n```\nThe disk is full.",
+        "## Causes ruled out\nDNS.\n## Conclusion\nThe disk is full.",
+        "### 🎯 Root Cause #1: The disk is full.",
+        "**TL;DR:** The disk is full.",
+        "# Report\n\nThe **disk** is full. It began at noon.",
+        "Perfect! I now have enough information. Let me summarize.\n\nThe disk is full.",
+        "Based on my investigation, here is what I found:\n\n- The disk is full.\n- It began at noon.",
+        "**Findings**\nThe disk is full.",
+        "## Evidence\n- The disk is full.",
+        "## The disk is full.",
+        "```json\n{\"cause\": \"The disk is full.\", \"fix\": \"Free so",
+    ];
+    let wrong: Vec<_> = (answers.iter().map(|answer| (Verdict::read(answer).cause, answer)))
+        .filter(|(cause, _)| cause != "The disk is full.")
+        .collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+    for (answer, cause) in [
+        ("It restarted. The root cause is a full disk.", "The root cause is a full disk."),
+        ("**Cause (unproven):** a full disk", "a full disk (unproven)"),
+        (
+            "Cause: two faults:\n\n1. a full disk\n2. a bad tag\n\nMore.",
+            "two faults: a full disk; a bad tag",
+        ),
+        ("ディスクが満杯です。正午からです。", "ディスクが満杯です。"),
+        ("**Cause:** `2**10` files match `*.log`", "2**10 files match *.log"),
+    ] {
+        assert_eq!(Verdict::read(answer).cause, cause);
+    }
+}
+
+#[test]
+fn a_first_sentence_is_not_said_twice_and_nothing_after_it_is_lost() {
+    let verdict = Verdict::read("파드가 메모리 부족으로 종료되었습니다.\n\n한도를 올리세요.");
+    assert_eq!(verdict.cause, "파드가 메모리 부족으로 종료되었습니다.");
+    assert_eq!(verdict.rest, "한도를 올리세요.");
+    assert_eq!(Verdict::read("It is full. Free some.").rest, "It is full. Free some.");
+}
+
+#[test]
+fn thinking_reaches_no_part() {
+    let expected = Verdict { cause: "The disk is full.".into(), ..Verdict::default() };
+    for (opening, closing) in [
+        ("<think>", "</think>"),
+        ("", "</think>"),
+        ("<Thinking>\n", "\n</Thinking>\n"),
+        ("<think>DNS?</think>\n<think>", "</think>"),
+        ("[THINK]", "[/THINK]"),
+        ("◁think▷", "◁/think▷"),
+        ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
+        ("analysis", "assistantfinal"),
+    ] {
+        for said in ["**Cause:** The disk is full.", "The disk is full."] {
+            let answer = format!("{opening}A draft.\n**Cause:** maybe DNS{closing}{said}");
+            assert_eq!(Verdict::read(&answer), expected, "{answer}");
+        }
+    }
+    assert_eq!(Verdict::read("The disk is full.\n<think>\nCause: maybe DNS"), expected);
+    assert_eq!(Verdict::read("<think>\nCause: maybe DNS"), Verdict::default());
+    let quoted = Verdict::read("**Cause:** The parser fails on `</think>` and <think> in replies.");
+    assert_eq!(quoted.cause, "The parser fails on </think> and <think> in replies.");
 }
 
 #[test]
