@@ -15,6 +15,8 @@ const MAX_MESSAGE_BYTES: usize = 400;
 #[derive(Clone)]
 pub struct Cluster {
     pub(super) client: kube::Client,
+    /// What a client with another token is made from.
+    pub(super) config: Arc<kube::Config>,
     /// Missing rights would otherwise be logged with every investigation.
     pub(super) refusal_logged: Arc<Once>,
 }
@@ -31,6 +33,8 @@ pub enum ClusterError {
     Refused { code: u16, message: String },
     #[error("the API server's answer could not be read")]
     Unreadable,
+    #[error("the API server's answer is too large")]
+    TooLarge,
     #[error("that is not the name of a Kubernetes object")]
     BadName,
     #[error("the API server's tokens last {0} s, which is less than an investigation may take")]
@@ -53,7 +57,8 @@ impl Cluster {
     pub(super) fn with_config(mut config: kube::Config) -> Result<Self, ClusterError> {
         // The client's own back-off would keep the switch waiting after the API server is back.
         config.default_retry = false;
-        Ok(Self { client: config.try_into()?, refusal_logged: Arc::new(Once::new()) })
+        let client = config.clone().try_into()?;
+        Ok(Self { client, config: config.into(), refusal_logged: Arc::new(Once::new()) })
     }
 }
 

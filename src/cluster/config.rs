@@ -49,11 +49,12 @@ pub struct FactsConfig {
     pub enabled: Option<bool>,
     #[serde(with = "crate::time::written")]
     pub timeout: Duration,
+    pub logs: bool,
 }
 
 impl Default for FactsConfig {
     fn default() -> Self {
-        Self { enabled: None, timeout: Duration::from_secs(3) }
+        Self { enabled: None, timeout: Duration::from_secs(3), logs: true }
     }
 }
 

@@ -1,11 +1,9 @@
-//! What the relay reads from Kubernetes: the switch, facts about subjects, and tokens.
+//! What the relay reads from Kubernetes: the switch, evidence about subjects, and tokens.
 
 mod client;
 mod config;
-mod facts;
-mod lookup;
+mod evidence;
 mod namespaces;
-mod objects;
 mod switch;
 #[cfg(test)]
 mod tests;
@@ -13,5 +11,5 @@ mod token;
 
 pub use client::{Cluster, ClusterError};
 pub use config::{FactsConfig, SwitchConfig};
-pub use facts::Observed;
+pub use evidence::{DownNodes, Observed, Reader};
 pub use switch::{Reading, SwitchError, SwitchSource};

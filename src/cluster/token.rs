@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kube::{api::PostParams, core::Request};
+use kube::{api::PostParams, config::AuthInfo, core::Request};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::Instant;
@@ -37,6 +37,24 @@ struct Status {
 }
 
 impl Cluster {
+    /// A client with the rights of a namespace's ServiceAccount, and none of the relay's.
+    pub(super) async fn client_of(
+        &self,
+        namespace: &str,
+        service_account: &str,
+    ) -> Result<kube::Client, ClusterError> {
+        let token =
+            self.token(namespace, service_account, Duration::ZERO).await.map_err(|error| {
+                match error {
+                    ClusterError::Refused { code: 404, message } => ClusterError::NoAccess(message),
+                    error => error,
+                }
+            })?;
+        let mut config = (*self.config).clone();
+        config.auth_info = AuthInfo { token: Some(token.expose().into()), ..AuthInfo::default() };
+        Ok(config.try_into()?)
+    }
+
     /// A token that outlasts `lifetime`, which is the investigation's timeout.
     pub async fn token(
         &self,

@@ -224,7 +224,7 @@ impl Config {
                 endpoints: endpoints?,
                 scope: self.scope.clone(),
                 cluster_name: self.cluster_name.clone(),
-                facts_timeout: self.facts.is_enabled(&self.switch).then_some(self.facts.timeout),
+                facts: self.facts.is_enabled(&self.switch).then(|| self.facts.clone()),
                 mail_connections: self.mail.max_connections,
                 checks: checks?,
             })

@@ -180,7 +180,12 @@ pub(super) fn investigated() -> Message {
         investigation: 42,
         at: NOW,
         owner: shop(),
-        facts: vec![Facts { fingerprint: cart.fingerprint, pods: vec![pod], events: vec![event] }],
+        facts: vec![Facts {
+            fingerprint: cart.fingerprint,
+            pods: vec![pod],
+            events: vec![event],
+            ..Facts::default()
+        }],
         subjects: vec![cart],
         report: Some(report()),
         ..Message::default()

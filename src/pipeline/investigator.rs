@@ -8,7 +8,7 @@ use tracing::warn;
 use super::Settings;
 use crate::{
     alert::{Fingerprint, Owner, Subject},
-    cluster::{Cluster, ClusterError, Observed},
+    cluster::{Cluster, ClusterError, FactsConfig, Observed, Reader},
     holmes::{Ending, Holmes, Progress, Request},
     policy::{Failure, Reason, Route, Usage},
     prompt::{Brief, Prompts, Runbook},
@@ -54,6 +54,7 @@ impl Settings {
             facts: job.facts,
             history: job.history,
             language: job.route.language.as_deref(),
+            redactor: Some(&self.redactor),
         };
         self.prompts.render(&brief).unwrap_or_else(|fault| {
             warn!(%fault, "template failed; using the built-in one");
@@ -72,19 +73,24 @@ impl Investigator<'_> {
         owner: &Owner,
         subjects: &[Subject],
     ) -> (Vec<Facts>, Vec<(Fingerprint, String)>) {
-        let observed = match (self.local_cluster(owner), self.settings.facts_timeout) {
-            (Some(cluster), Some(timeout)) => cluster.facts(subjects, timeout).await,
+        let Settings { facts, scope, redactor, .. } = self.settings;
+        let observed = match (self.local_cluster(owner), facts) {
+            (Some(cluster), &Some(FactsConfig { timeout, logs, .. })) => {
+                let service_account = scope.service_account.as_deref();
+                cluster.facts(subjects, Reader { timeout, logs, service_account, redactor }).await
+            }
             _ => vec![Observed::default(); subjects.len()],
         };
         let (mut all_facts, mut on_nodes) = (Vec::new(), Vec::new());
-        for (subject, Observed { mut facts, down_node }) in subjects.iter().zip(observed) {
+        for (subject, Observed { facts, down_nodes }) in subjects.iter().zip(observed) {
             // Without the API server, one alert's own `node` label is all there is to go by.
             let is_one_unseen_pod =
                 facts.pods.is_empty() && subject.pod_count == 1 && subject.alerts == 1;
             let labelled = subject.label("node").filter(|_| is_one_unseen_pod).map(Into::into);
+            let down_node =
+                down_nodes.filter(|it| it.names.len() == 1).and_then(|mut it| it.names.pop());
             on_nodes.extend(down_node.or(labelled).map(|node| (subject.fingerprint, node)));
-            if !facts.pods.is_empty() || !facts.events.is_empty() {
-                self.settings.redactor.redact_facts(&mut facts);
+            if !facts.is_empty() {
                 all_facts.push(facts);
             }
         }

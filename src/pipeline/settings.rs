@@ -1,6 +1,6 @@
 //! The config, templates and runbooks in the form that the stages use. A reload replaces all of it at once.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Check;
 use crate::{
     alert::{LabelRules, Owner, is_namespace},
+    cluster::FactsConfig,
     fault::Faults,
     holmes::{Endpoint, HolmesConfig},
     notify::Renderer,
@@ -50,7 +51,7 @@ pub struct Settings {
     pub scope: ScopeConfig,
     pub cluster_name: Option<String>,
     /// None if facts are off.
-    pub facts_timeout: Option<Duration>,
+    pub facts: Option<FactsConfig>,
     pub mail_connections: usize,
     pub checks: Vec<Check>,
 }

@@ -5,10 +5,11 @@ use std::{borrow::Cow, collections::BTreeMap};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::evidence::{Evidence, Room};
 use crate::{
     alert::{Labels, Severity, Subject},
-    report::{Facts, History},
-    text::{clip, printable},
+    report::{Facts, History, Redactor},
+    text::{clip, one_line, printable},
 };
 
 /// How much of each text and list is shown.
@@ -21,7 +22,7 @@ struct Detail {
 
 /// Tried in turn until the data fits.
 const DETAILS: [Detail; 5] = [
-    Detail { text_bytes: 4000, labels: 64, items: 20 },
+    Detail { text_bytes: 4500, labels: 64, items: 24 },
     Detail { text_bytes: 1000, labels: 32, items: 10 },
     Detail { text_bytes: 300, labels: 24, items: 4 },
     Detail { text_bytes: 150, labels: 12, items: 2 },
@@ -47,10 +48,12 @@ struct Data<'a> {
     firing_since: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     affected_pods: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expression: Option<Cow<'a, str>>,
     labels: BTreeMap<Cow<'a, str>, Cow<'a, str>>,
     annotations: BTreeMap<Cow<'a, str>, Cow<'a, str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    cluster_facts: Option<Value>,
+    cluster_facts: Option<Evidence>,
     #[serde(skip_serializing_if = "Option::is_none")]
     history: Option<Value>,
 }
@@ -60,11 +63,13 @@ pub(super) fn describe(
     subject: &Subject,
     facts: Option<&Facts>,
     history: Option<&History>,
+    redactor: &Redactor,
     max_bytes: usize,
 ) -> String {
     let mut line = String::new();
+    let expression = expression(subject).map(|query| one_line(&redactor.redact(&query)));
     for detail in DETAILS {
-        line = fence_safe(&detail.of(subject, facts, history));
+        line = fence_safe(&detail.of(subject, expression.as_deref(), facts, history));
         if line.len() <= max_bytes {
             break;
         }
@@ -79,10 +84,18 @@ fn fence_safe(data: &Data) -> String {
         .replace(['\u{2028}', '\u{2029}'], r"\n")
 }
 
+/// The query of the alert's rule, which Prometheus, Thanos, Mimir and vmalert put in their links.
+fn expression(subject: &Subject) -> Option<String> {
+    let (_, query) = subject.generator_url.split_once('?')?;
+    let mut pairs = url::form_urlencoded::parse(query.as_bytes());
+    pairs.find(|(name, _)| name == "g0.expr" || name == "expr").map(|(_, query)| query.into())
+}
+
 impl Detail {
     fn of<'a>(
         self,
         subject: &'a Subject,
+        expression: Option<&'a str>,
         facts: Option<&Facts>,
         history: Option<&History>,
     ) -> Data<'a> {
@@ -96,10 +109,12 @@ impl Detail {
             firing_since: subject.starts_at.map(|start| start.timestamp().to_string()),
             affected_pods: (!pods.is_empty())
                 .then(|| json!({"count": subject.pod_count, "names": pods})),
+            expression: expression.map(|query| clip(query, self.text_bytes)),
             labels: self.pairs(&subject.labels),
             annotations: self.pairs(&subject.annotations),
-            cluster_facts: facts
-                .map(|facts| self.shrink(json!({"pods": facts.pods, "warnings": facts.events}))),
+            cluster_facts: facts.map(|facts| {
+                Room { text_bytes: self.text_bytes, items: self.items }.evidence(subject, facts)
+            }),
             history: history.map(|history| {
                 self.shrink(json!({
                     "investigated_at": history.at,

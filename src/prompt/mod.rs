@@ -2,6 +2,7 @@
 //! `docs/investigations.md` describe both.
 
 mod data;
+mod evidence;
 mod render;
 mod runbook;
 mod runbooks;

@@ -9,7 +9,7 @@ use crate::{
     alert::Subject,
     built_in,
     fault::{Fault, Faults},
-    report::{Facts, History, PodFacts},
+    report::{Facts, History, PodFacts, Redactor},
     templates::{BuiltIn, Templates, Typos},
 };
 
@@ -20,7 +20,7 @@ const BUILT_IN: &[BuiltIn] = &[INVESTIGATION, CHECK, CONTEXT];
 
 /// What the subjects of one prompt share. Holmes sends the prompt again with every step of a run.
 const DATA_BYTES: usize = 48 * 1024;
-const SUBJECT_BYTES: usize = 12 * 1024;
+const SUBJECT_BYTES: usize = 16 * 1024;
 
 /// All that one investigation is told.
 #[derive(Clone, Copy, Default)]
@@ -33,6 +33,8 @@ pub struct Brief<'a> {
     pub facts: &'a [Facts],
     pub history: &'a [History],
     pub language: Option<&'a str>,
+    /// For the alert's expression, which its link holds encoded. By default, the built-in rules.
+    pub redactor: Option<&'a Redactor>,
 }
 
 pub struct Prompts(Templates);
@@ -80,6 +82,7 @@ impl Prompts {
                 facts: if has(5) { &facts } else { &[] },
                 history: if has(6) { &history } else { &[] },
                 language: has(7).then_some("language"),
+                redactor: None,
             };
             self.render(&brief).map(|_| fields(&brief))
         };
@@ -94,11 +97,17 @@ fn fields(brief: &Brief) -> Value {
     let mut subjects = Vec::new();
     for subject in brief.subjects {
         let facts = brief.facts.iter().find(|facts| facts.fingerprint == subject.fingerprint);
-        let facts = facts.filter(|facts| !facts.pods.is_empty() || !facts.events.is_empty());
+        let facts = facts.filter(|facts| !facts.is_empty());
         let history = brief.history.iter().find(|past| past.fingerprint == subject.fingerprint);
         has_facts |= facts.is_some();
         has_history |= history.is_some();
-        subjects.push(data::describe(subject, facts, history, max_bytes));
+        subjects.push(data::describe(
+            subject,
+            facts,
+            history,
+            brief.redactor.unwrap_or(&Redactor::default()),
+            max_bytes,
+        ));
     }
     let questions: Vec<_> = brief.subjects.iter().flat_map(|subject| &subject.ask).collect();
     json!({

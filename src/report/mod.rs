@@ -9,7 +9,10 @@ mod redaction;
 mod verdict;
 
 pub use audit::{Auditor, UNKNOWN_NAMESPACE};
-pub use facts::{ContainerFacts, EventFacts, Facts, PodFacts};
+pub use facts::{
+    Change, ContainerFacts, EventFacts, Facts, Level, LogEntry, LogFacts, PodFacts, Rollout,
+    Symptom, roughly,
+};
 pub use findings::{
     Audit, Call, CallStatus, CheckResult, Confidence, History, Report, ToolCall, Verdict,
 };

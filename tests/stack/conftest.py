@@ -9,6 +9,7 @@ from harness.alertmanager import Alertmanager
 from harness.clock import Clock
 from harness.fake_holmes import FakeHolmes
 from harness.holmes import Holmes
+from harness.kubelet import Kubelet
 from harness.kubernetes import Cluster, rule
 from harness.mailpit import Mailpit
 from harness.model import ScriptedModel
@@ -16,12 +17,23 @@ from harness.postgres import Postgres
 from harness.process import program, run, wait_for
 from harness.promises import launch_new_life
 from harness.relay import Relay
+from harness.scene import NODES, Scene
 
 
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("cluster")) as cluster:
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def kubelet(tmp_path_factory, cluster):
+    """Gives the cluster three nodes, whose pods' logs it serves."""
+    with Kubelet(tmp_path_factory.mktemp("kubelet")) as kubelet:
+        scene = Scene(cluster, kubelet, "default")
+        for node in NODES:
+            scene.add_node(node)
+        yield kubelet
 
 
 @pytest.fixture(scope="session")

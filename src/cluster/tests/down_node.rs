@@ -27,7 +27,10 @@ fn alerts_on(count: usize) -> Subject {
 
 async fn down_node(nodes: &[&str], subject: Subject) -> Option<String> {
     let objects = placed(nodes);
-    observe(&cluster(move |asked| serve(&objects, asked)).0, subject).await.down_node
+    observe(&cluster(move |asked| serve(&objects, asked)).0, subject)
+        .await
+        .down_nodes
+        .map(|it| it.names.join(","))
 }
 
 #[tokio::test]
@@ -60,16 +63,22 @@ async fn a_ready_node_or_a_pod_that_is_gone_or_unplaced_gives_no_node() {
 }
 
 #[tokio::test]
-async fn a_node_that_may_not_be_read_is_named_but_an_error_or_half_a_list_is_not_trusted() {
-    for (failing, status, node) in
-        [("/nodes/", 403, Some("dead")), ("/nodes/", 500, None), ("continue", 410, None)]
-    {
-        let objects = placed(&["dead"; 300]);
+async fn a_node_that_may_not_be_read_is_named_unconfirmed_and_an_error_is_not_trusted() {
+    for (failing, status, is_confirmed) in [
+        ("/nodes/", 404, Some(true)),
+        ("/nodes/", 403, Some(false)),
+        ("/nodes/", 500, None),
+        ("/pods", 500, None),
+    ] {
+        let objects = placed(&["dead"; 3]);
         let (cluster, _) = cluster(move |asked| {
-            let fails = asked.path.contains(failing) || asked.query.contains_key(failing);
-            if fails { respond(status, "no") } else { serve(&objects, asked) }
+            if asked.path.contains(failing) {
+                respond(status, "no")
+            } else {
+                serve(&objects, asked)
+            }
         });
         let observed = observe(&cluster, subject("statefulset", "db")).await;
-        assert_eq!(observed.down_node.as_deref(), node, "{status}");
+        assert_eq!(observed.down_nodes.map(|it| it.is_confirmed), is_confirmed, "{status}");
     }
 }

@@ -3,7 +3,7 @@ use tokio::time::Instant;
 
 use super::{
     capture, cluster,
-    objects::{TIMEOUT, observe, owned, pod, serve, subject},
+    objects::{TIMEOUT, observe, observe_all, owned, pod, serve, subject},
     respond,
 };
 use crate::{alert::Subject, report::ContainerFacts};
@@ -37,6 +37,7 @@ fn crash_looping() -> Vec<Value> {
         crashing,
         pod("cart-api-6dcf5885bd-t95l9", "ReplicaSet cart-api-6dcf5885bd", "n1"),
         owned("ReplicaSet cart-6dcf5885bd", "Deployment cart"),
+        owned("ReplicaSet cart-7f8b9c", "Deployment cart"),
         warning(&format!("Pod {POD}"), "BackOff", at_nine),
         warning("ReplicaSet cart-7f8b9c", "FailedCreate", json!({"series": series})),
         warning("ReplicaSet cart-api-6dcf5885bd", "OfAnotherWorkload", json!({})),
@@ -74,7 +75,7 @@ async fn pods_whose_names_were_cut_are_shown_under_their_true_workloads() {
     let long = "payments-reconciliation-worker-european-region-primary-sha";
     let pods = [format!("{long}mrlxz"), format!("{long}zqth6"), "nightly-29981319-r6q4x".into()];
     let subjects = pods.map(|pod| Subject::example(&[("namespace", "long"), ("pod", &pod)]));
-    let observed = cluster.facts(&subjects, TIMEOUT).await;
+    let observed = observe_all(&cluster, &subjects).await;
     let workloads: Vec<_> =
         observed.iter().flat_map(|it| it.facts.pods[0].workload.clone()).collect();
     let expected =
@@ -91,11 +92,11 @@ async fn a_large_workload_gives_a_few_pods_unwell_first_and_subjects_share_reque
     }
     objects.extend((0..50).map(|n| warning("Pod db-599", &format!("Reason{}", n / 2), json!({}))));
     let (cluster, log) = cluster(move |asked| serve(&objects, asked));
-    let observed = cluster.facts(&vec![subject("statefulset", "db"); 20], TIMEOUT).await;
+    let observed = observe_all(&cluster, &vec![subject("statefulset", "db"); 20]).await;
     let facts = &observed[19].facts;
     assert_eq!((facts.pods.len(), &*facts.pods[0].name), (5, "db-599"));
     assert_eq!((facts.events.len(), &*facts.events[9].reason), (10, "Reason9"));
-    assert_eq!(log.lock().unwrap().len(), 5, "three pages of pods, the warnings and the node");
+    assert_eq!(log.lock().unwrap().len(), 4, "the workload, the pods, the warnings and the node");
 }
 
 #[tokio::test(start_paused = true)]
@@ -109,11 +110,12 @@ async fn what_is_slow_or_refused_is_left_out_and_the_rest_is_kept() {
     let facts = observe(&partly, subject("pod", POD)).await.facts;
     assert_eq!(facts.pods[0].workload.as_deref(), Some("ReplicaSet cart-6dcf5885bd"));
     assert_eq!((facts.events.len(), start.elapsed()), (0, TIMEOUT));
+    assert_eq!(facts.not_read, ["events (too slow)", "replicasets (refused)"]);
 
     let (silent, _) = cluster(|_| None);
     let subjects: Vec<_> = (0..40).map(|n| subject("pod", &format!("db-{n}"))).collect();
-    let observed = silent.facts(&subjects, TIMEOUT).await;
-    assert!(observed.iter().all(|it| it.facts.pods.is_empty() && it.down_node.is_none()));
+    let observed = observe_all(&silent, &subjects).await;
+    assert!(observed.iter().all(|it| it.facts.pods.is_empty() && it.down_nodes.is_none()));
     assert_eq!((observed.len(), start.elapsed()), (40, 2 * TIMEOUT));
 }
 
@@ -123,8 +125,8 @@ async fn alert_text_never_shapes_a_request_and_no_owner_means_no_request() {
     let names = ["../../billing/pods/ledger-0", "..", "x?watch=true", "x/log", "x%2Flog", "결제"];
     let mut subjects = names.map(|name| subject("pod", name)).to_vec();
     subjects.push(Subject::example(&[("pod", POD)]));
-    cluster.facts(&subjects, TIMEOUT).await;
+    observe_all(&cluster, &subjects).await;
     let mut paths: Vec<_> = log.lock().unwrap().iter().map(|asked| asked.path.clone()).collect();
     paths.sort();
-    assert_eq!(paths, ["/api/v1/namespaces/shop/events", "/api/v1/namespaces/shop/pods"]);
+    assert_eq!(paths, ["/api/v1/namespaces/shop/events"]);
 }

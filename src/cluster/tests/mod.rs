@@ -39,7 +39,8 @@ fn cluster(
         }
     };
     let client = kube::Client::new(Router::new().fallback(handler), "default");
-    (Cluster { client, refusal_logged: Arc::new(Once::new()) }, log)
+    let config = Arc::new(kube::Config::new("http://127.0.0.1:1".parse().unwrap()));
+    (Cluster { client, config, refusal_logged: Arc::new(Once::new()) }, log)
 }
 
 fn respond(status: u16, body: impl ToString) -> Option<Response> {

@@ -8,23 +8,28 @@ use serde_json::{Value, json};
 use super::{Asked, respond};
 use crate::{
     alert::Subject,
-    cluster::{Cluster, Observed},
+    cluster::{Cluster, Observed, Reader},
+    report::Redactor,
 };
 
 pub const TIMEOUT: Duration = Duration::from_secs(3);
 
-/// Gets and paged lists.
+/// Gets, lists and logs. It ignores selectors, and like the API server's cache it pages only if asked to.
 pub fn serve(objects: &[Value], asked: &Asked) -> Option<Response> {
+    if asked.path.ends_with("/log") {
+        return respond(200, "");
+    }
     let collection = |object: &Value| {
         let plural = object["kind"].as_str().unwrap().to_lowercase() + "s";
         let namespace = object["metadata"]["namespace"].as_str();
         namespace.map_or(format!("/v1/{plural}"), |name| format!("/namespaces/{name}/{plural}"))
     };
-    if let Some(limit) = asked.query.get("limit") {
+    if asked.query.contains_key("limit") || asked.query.contains_key("resourceVersion") {
+        let limit = asked.query.get("limit").map_or(usize::MAX, |limit| limit.parse().unwrap());
         let start = asked.query.get("continue").map_or(0, |token| token.parse().unwrap());
         let mut rest =
             objects.iter().filter(|it| asked.path.ends_with(&collection(it))).skip(start);
-        let items: Vec<_> = rest.by_ref().take(limit.parse().unwrap()).collect();
+        let items: Vec<_> = rest.by_ref().take(limit).collect();
         let next = rest.next().map(|_| (start + items.len()).to_string());
         return respond(200, json!({"metadata": {"continue": next}, "items": items}));
     }
@@ -52,6 +57,12 @@ pub fn subject(label: &str, value: &str) -> Subject {
     Subject::example(&[("alertname", "Down"), ("namespace", "shop"), (label, value)])
 }
 
+pub async fn observe_all(cluster: &Cluster, subjects: &[Subject]) -> Vec<Observed> {
+    let redactor = &Redactor::default();
+    let reader = Reader { timeout: TIMEOUT, logs: true, service_account: None, redactor };
+    cluster.facts(subjects, reader).await
+}
+
 pub async fn observe(cluster: &Cluster, subject: Subject) -> Observed {
-    cluster.facts(&[subject], TIMEOUT).await.remove(0)
+    observe_all(cluster, &[subject]).await.remove(0)
 }

@@ -52,7 +52,12 @@ fn facts(subject: &Subject, text: &str, count: usize) -> Facts {
         ..PodFacts::default()
     };
     let event = EventFacts { message: text.into(), ..EventFacts::default() };
-    Facts { fingerprint: subject.fingerprint, pods: vec![pod; count], events: vec![event; count] }
+    Facts {
+        fingerprint: subject.fingerprint,
+        pods: vec![pod; count],
+        events: vec![event; count],
+        ..Facts::default()
+    }
 }
 
 fn history(subject: &Subject, cause: &str) -> History {

@@ -22,9 +22,9 @@ class Cluster:
         port = free_port()
         self.url = f"https://127.0.0.1:{port}"
         self.ca_file = folder / "certs/apiserver.crt"
-        etcd_url = f"http://127.0.0.1:{free_port()}"
+        self.etcd_url = etcd_url = f"http://127.0.0.1:{free_port()}"
         token = secrets.token_hex(16)
-        admin = {"Authorization": f"Bearer {token}"}
+        self.admin = admin = {"Authorization": f"Bearer {token}"}
         self.kubeconfig = self.write_kubeconfig("admin", token)
         (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
         key = folder / "service-account.key"
@@ -57,6 +57,9 @@ class Cluster:
                 f"--service-account-key-file={key}",
                 f"--service-account-signing-key-file={key}",
                 "--service-cluster-ip-range=10.96.0.0/16",
+                # For `scene.py`, which edits times in etcd and serves logs on loopback.
+                "--storage-media-type=application/json",
+                "--kubelet-preferred-address-types=InternalIP",
                 # This etcd is too old for streaming lists.
                 "--feature-gates=WatchList=false",
             ],

@@ -1,0 +1,262 @@
+//! Reads what an engineer reads first about a subject: what changed, the log that matters, and the
+//! state of things. `docs/evidence.md` describes it.
+
+mod api;
+mod capacity;
+mod events;
+mod log;
+mod logs;
+mod mask;
+mod objects;
+mod placement;
+mod pod;
+mod revisions;
+mod state;
+mod symptom;
+mod target;
+mod template;
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::{future::join_all, join};
+use tokio::time::{Instant, timeout_at};
+
+pub use self::placement::DownNodes;
+use self::{
+    api::{Api, CLAIMS, EVENTS, PODS, Session},
+    mask::Mask,
+    objects::{Event, Reference},
+    pod::Pod,
+    target::Target,
+};
+use super::{Cluster, ClusterError};
+use crate::{
+    alert::{Kind, Subject, is_namespace},
+    report::{Facts, LogFacts, PodFacts, Redactor, Symptom},
+};
+
+const MAX_PODS: usize = 5;
+const MAX_SERVICES: usize = 2;
+const WARNINGS: &str = "type=Warning";
+/// Most of what a claim waits for is told in events that are not warnings.
+const ABOUT_CLAIMS: &str = "involvedObject.kind=PersistentVolumeClaim,type=Normal";
+
+/// How evidence is read.
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    pub timeout: Duration,
+    pub logs: bool,
+    /// Under isolation, the ServiceAccount whose token reads each namespace.
+    pub service_account: Option<&'a str>,
+    pub redactor: &'a Redactor,
+}
+
+/// What the API server says about one subject.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Observed {
+    pub facts: Facts,
+    pub down_nodes: Option<DownNodes>,
+}
+
+impl Cluster {
+    /// One entry for each subject, in order, with whatever was learned within the timeout.
+    /// Of namespaced objects, only those in a subject's own namespace are read.
+    pub async fn facts(&self, subjects: &[Subject], reader: Reader<'_>) -> Vec<Observed> {
+        let deadline = Instant::now() + reader.timeout;
+        let namespaces: BTreeSet<_> = subjects.iter().map(namespace_of).collect();
+        let sessions = namespaces.into_iter().map(async |namespace| {
+            let client = match (namespace, reader.service_account) {
+                ("", _) => Err(ClusterError::BadName),
+                (_, None) => Ok(self.client.clone()),
+                (_, Some(account)) => timeout_at(deadline, self.client_of(namespace, account))
+                    .await
+                    .unwrap_or(Err(ClusterError::Slow)),
+            };
+            (namespace, Session::new(self, namespace, client, deadline))
+        });
+        let sessions: HashMap<_, _> = join_all(sessions).await.into_iter().collect();
+        let each = subjects
+            .iter()
+            .map(|subject| observe(sessions[namespace_of(subject)].api(), subject, reader));
+        join_all(each).await
+    }
+}
+
+/// Empty if it has none.
+fn namespace_of(subject: &Subject) -> &str {
+    subject.owner.namespace.as_deref().filter(|name| is_namespace(name)).unwrap_or_default()
+}
+
+async fn observe(api: Api<'_>, subject: &Subject, reader: Reader<'_>) -> Observed {
+    let api = &api;
+    let mut facts =
+        Facts { fingerprint: subject.fingerprint, read_at: api.now, ..Facts::default() };
+    if subject.ask.is_some() || (subject.workload.is_none() && target::hints(subject).is_empty()) {
+        return Observed { facts, down_nodes: None };
+    }
+    let read_logs = async |pods: &[Arc<Pod>]| match reader.logs {
+        true => logs::read(api, subject, pods).await,
+        false => Vec::new(),
+    };
+    // Each step waits only for what it needs, so that one slow request costs little else.
+    let about_pods = async {
+        let named = subject.pods.iter().take(MAX_PODS).map(|name| api.get::<Pod>(PODS, name));
+        let mut named: Vec<_> = join_all(named).await.into_iter().flatten().collect();
+        named.sort_by_key(|pod| pod.is_well());
+        let (target, _) =
+            join!(target::find(api, subject, &named), read_logs(&named[..named.len().min(1)]));
+        let sample = sample(api, subject, &named, &target);
+        let (pods, logs, down_nodes, needs) = join!(
+            join_all(sample.iter().map(|pod| describe(api, pod))),
+            async {
+                let logs = read_logs(&sample).await;
+                let services = services(api, subject, &logs).await;
+                (logs, services)
+            },
+            placement::down_nodes(api, subject, &named, &target),
+            Needs::read(api, subject, &target, sample.first()),
+        );
+        (target, sample, pods, logs, down_nodes, needs)
+    };
+    let ((target, sample, pods, (logs, services), down_nodes, needs), warnings) =
+        join!(about_pods, api.list::<Event>(EVENTS, WARNINGS));
+
+    let all_events = warnings.items.iter().chain(&needs.claim_events);
+    facts.events = events::about(subject, &target, &needs.claims, all_events);
+    facts.revision = revisions::digest(&target);
+    facts.rollouts = revisions::rollouts(&target, api.now);
+    (facts.pods, facts.logs) = (pods, logs);
+
+    // Without a pod, its template says what one would be like.
+    let templates = target.job.iter().chain(&target.object).chain(&target.children);
+    let templates = templates.map(|object| revisions::template(object)["spec"].clone());
+    let specs: Vec<_> = sample.iter().map(|pod| pod.spec()).chain(templates.take(20)).collect();
+    let mask = Mask::new(reader.redactor, &specs);
+    facts.state = state::of_workload(&target, api.now);
+    for spec in specs.iter().take(1) {
+        for container in state::in_question(spec, sample.first().map(Arc::as_ref), subject, api.now)
+        {
+            facts.state.push(state::of_container(container));
+            facts.settings.push(mask.settings(container));
+        }
+    }
+    facts.state.extend(needs.lines.into_iter().chain(services));
+
+    let has_lost_nodes = down_nodes.as_ref().is_some_and(|nodes| nodes.is_confirmed);
+    let of_nodes = needs.symptom.or(has_lost_nodes.then_some(Symptom::NoNode(None)));
+    if !sample.iter().any(|pod| pod.was_oom_killed(api.now)) {
+        facts.symptom = symptom::find(&facts, api.namespace, of_nodes);
+    }
+    facts.not_read = api.not_read();
+    mask.apply(&mut facts);
+    Observed { facts, down_nodes }
+}
+
+/// The pods that the alerts name, then their failing siblings. Those that look well only if no pod is named.
+fn sample(api: &Api<'_>, subject: &Subject, named: &[Arc<Pod>], target: &Target) -> Vec<Arc<Pod>> {
+    let is_new = |pod: &&Arc<Pod>| named.iter().all(|it| it.name() != pod.name());
+    let mut siblings: Vec<_> = target.pods.iter().filter(is_new).collect();
+    siblings.retain(|pod| named.is_empty() || !pod.is_well());
+    siblings.sort_by_cached_key(|pod| {
+        let is_named = subject.pods.iter().any(|name| name == pod.name());
+        let is_quiet = pod.failing_containers(api.now).is_empty();
+        (!is_named, pod.is_well(), is_quiet, Reverse(pod.metadata.creation_timestamp))
+    });
+    // One of each kind of failure comes before a second of any.
+    let mut failures = HashSet::new();
+    let (first, repeats): (Vec<_>, Vec<_>) =
+        named.iter().chain(siblings).partition(|pod| failures.insert(pod.failure(api.now)));
+    first.into_iter().chain(repeats).take(MAX_PODS).cloned().collect()
+}
+
+async fn describe(api: &Api<'_>, pod: &Pod) -> PodFacts {
+    PodFacts {
+        name: pod.name().into(),
+        workload: target::controller_of(api, pod).await.map(|controller| controller.title()),
+        node: pod.node(),
+        phase: pod.phase(),
+        containers: pod.containers().map(|container| container.facts(api.now)).collect(),
+    }
+}
+
+/// The namespace's Services that the logs cannot reach, and the one that the alert is about.
+async fn services(api: &Api<'_>, subject: &Subject, logs: &[LogFacts]) -> Vec<String> {
+    let mut names = symptom::unreachable_services(logs, api.namespace);
+    match &subject.workload {
+        Some(workload) if workload.kind == Kind::Service => names.push(&workload.name),
+        Some(_) => {}
+        None => names.extend(subject.label("service")),
+    }
+    let mut seen = HashSet::new();
+    names.retain(|name| seen.insert(*name));
+    let lines = names.into_iter().take(MAX_SERVICES).map(|name| state::of_service(api, name));
+    join_all(lines).await.into_iter().flatten().collect()
+}
+
+/// What the failing pod needs from the cluster, and whether it gets it.
+struct Needs {
+    lines: Vec<String>,
+    claims: Vec<Reference>,
+    claim_events: Vec<Arc<Event>>,
+    symptom: Option<Symptom>,
+}
+
+impl Needs {
+    async fn read(
+        api: &Api<'_>,
+        subject: &Subject,
+        target: &Target,
+        pod: Option<&Arc<Pod>>,
+    ) -> Self {
+        let alerted = |kind| {
+            subject.workload.as_ref().filter(|it| it.kind == kind).map(|it| it.name.to_string())
+        };
+        let unwell = pod.filter(|pod| !pod.is_well());
+        let names = match alerted(Kind::PersistentVolumeClaim) {
+            Some(claim) => vec![claim],
+            None => unwell.map(|pod| target::claims_of(pod)).unwrap_or_default(),
+        };
+        let claims = async {
+            let (lines, is_unbound) = capacity::claims(api, &names).await;
+            let events =
+                if is_unbound { api.list(EVENTS, ABOUT_CLAIMS).await } else { Arc::default() };
+            (lines, is_unbound, events.items.clone())
+        };
+        let quotas = async {
+            let matters = alerted(Kind::ResourceQuota).is_some() || target.lacks_pods();
+            if matters { capacity::quotas(api).await } else { Vec::new() }
+        };
+        let nodes = async {
+            // A node exporter's `instance` is an address, not a node's name.
+            let node = alerted(Kind::Node).filter(|_| subject.label("node").is_some());
+            match (node.or_else(|| unwell?.node()), unwell) {
+                (Some(node), _) => (Vec::from_iter(capacity::node(api, &node).await), None),
+                (None, Some(pod)) => capacity::scheduling(api, pod).await,
+                (None, None) => (Vec::new(), None),
+            }
+        };
+        let (object, (claims, is_unbound, claim_events), quotas, (nodes, symptom)) =
+            join!(state::of_alerted_object(api, subject), claims, quotas, nodes);
+        let refusal = unwell.and_then(|pod| pod.unschedulable());
+        let waits_for_storage =
+            refusal.map_or(is_unbound, |it| it.to_lowercase().contains("persistentvolumeclaim"));
+        let refusal = refusal.filter(|it| !it.is_empty()).map(|it| format!("Not scheduled: {it}"));
+        Self {
+            lines: object
+                .into_iter()
+                .chain(refusal)
+                .chain(nodes)
+                .chain(claims)
+                .chain(quotas)
+                .collect(),
+            claims: names.iter().map(|name| Reference::new(CLAIMS.kind, name)).collect(),
+            claim_events,
+            symptom: symptom.filter(|_| !waits_for_storage),
+        }
+    }
+}

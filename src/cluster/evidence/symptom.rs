@@ -1,0 +1,152 @@
+//! Finds, in one subject's evidence, a failure that other owners could share.
+
+use std::{net::Ipv4Addr, sync::LazyLock, time::Duration};
+
+use regex::Regex;
+
+use super::log::pattern;
+use crate::{
+    report::{Facts, Level, LogEntry, LogFacts, Symptom},
+    time::Time,
+};
+
+/// A crash loop waits up to five minutes between runs, and its alert fires after fifteen.
+const CURRENT: Duration = Duration::from_mins(20);
+const JUST_ROLLED_OUT: Duration = Duration::from_mins(30);
+#[rustfmt::skip]
+const SOURCE_FILES: &[&str] = &[
+    "go", "py", "js", "mjs", "cjs", "ts", "java", "kt", "scala", "rb", "rs", "php", "cs", "c", "cc", "cpp", "ex", "erl",
+];
+
+static DNS_FAILS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)lookup [^ ]+(?: on [^ ]+)?: .*(?:timeout|refused|server misbehaving|try again)|:53: .*(?:timeout|refused)|EAI_AGAIN|temporary failure in name resolution|\bdns\b.*(?:timed out|timeout)|resolving timed out|no servers could be reached|could not be resolved \(110",
+    )
+});
+static UNREACHABLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)refused|timed? ?out|deadline exceeded|no route to host|unreachable|connect call failed|(?:can't|cannot|could not|unable to|failed to) connect|connection attempt failed",
+    )
+});
+/// A name counts as a host if it has a port, or if the words before it say so.
+static HOST: LazyLock<Regex> = LazyLock::new(|| {
+    let name = r"[a-z0-9][a-z0-9-]*(?:\.[a-z0-9-]+)*";
+    pattern(&format!(
+        r#"(?:://(?:[^ /@]*@)?|\b(?:[Hh]ost(?:name| name)?|server (?:at|on)|lookup|addr(?:ess)?)[=: ]+\\?["'(]*)({name})|\b({name})(?:/[0-9.]+)?(?::| port )\d{{2,5}}\b|(?:onnect(?:ion|ing)? to|reach) ["']?([a-z0-9-]+(?:\.[a-z0-9-]+)+)"#
+    ))
+});
+/// What a client says because a dependency is away. It is no reason of the client's own.
+static CONSEQUENCE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)giv(?:e|ing) up|gave up|exit|shut(?:ting)? ?down|abort|retr(?:y|ies)|attempt|start(?:up|ing)?\b|initiali[sz]|run failed|unavailable|unreachable|not (?:ready|available|reachable)|health|readiness|connect|timed? ?out|upstream|request failed|internal server error|\b50[0234]\b",
+    )
+});
+static REGISTRY_FAILS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)refused|timed? ?out|deadline exceeded|no such host|connection reset|\b50[0234] |\b429\b|toomanyrequests|too many requests|x509",
+    )
+});
+static IMAGE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)pull(?:ing)? image "([^"]+)""#));
+
+/// `of_nodes` is what the pods' placement showed.
+pub fn find(facts: &Facts, namespace: &str, of_nodes: Option<Symptom>) -> Option<Symptom> {
+    let is_within = |at: Option<Time>, span| at.is_none_or(|at| facts.read_at.since(at) < span);
+    let rolled_out = facts.rollouts.first().filter(|rollout| rollout.compared_with.is_some());
+    if rolled_out.is_some_and(|rollout| is_within(rollout.at, JUST_ROLLED_OUT)) {
+        return None;
+    }
+    let mut events = facts.events.iter().filter(|event| is_within(event.last_seen, CURRENT));
+    let of_events = || events.find_map(|event| of_pull(&event.message));
+    let of_logs = || of_log(facts.logs.first()?, namespace, |at| is_within(at, CURRENT));
+    of_nodes.or_else(of_events).or_else(of_logs)
+}
+
+fn of_pull(message: &str) -> Option<Symptom> {
+    let found = IMAGE.captures(message)?;
+    let (first, _) = found[1].split_once('/').unwrap_or_default();
+    let registry = if first.contains(['.', ':']) { first } else { "docker.io" };
+    let why = message.replace(&found[1], "");
+    if DNS_FAILS.is_match(&why) {
+        return Some(Symptom::Dns);
+    }
+    REGISTRY_FAILS.is_match(&why).then(|| Symptom::Registry(registry.into()))
+}
+
+fn of_log(
+    log: &LogFacts,
+    namespace: &str,
+    is_current: impl Fn(Option<Time>) -> bool,
+) -> Option<Symptom> {
+    let current = log.entries.iter().filter(|it| it.level > Level::Routine && is_current(it.last));
+    let mut found: Option<(Symptom, Level)> = None;
+    // From the end: a run that ended was ended by its last error, whatever came before.
+    for entry in current.rev() {
+        let is_own = || entry.level >= Level::Error && !is_consequence(entry, namespace);
+        match of_entry(entry, namespace) {
+            Some(symptom) if log.has_ended => return Some(symptom),
+            Some(symptom) if found.as_ref().is_none_or(|(_, level)| entry.level > *level) => {
+                found = Some((symptom, entry.level));
+            }
+            None if is_own() => return None,
+            _ => {}
+        }
+    }
+    found.map(|(symptom, _)| symptom)
+}
+
+fn is_consequence(entry: &LogEntry, namespace: &str) -> bool {
+    // An error that goes on to give a reason has one of its own, as in `startup failed: bad key`.
+    let last_line =
+        entry.text.lines().rfind(|line| !line.starts_with([' ', '\t'])).unwrap_or_default();
+    let reason = last_line.rsplit(": ").next().unwrap_or(last_line);
+    CONSEQUENCE.is_match(reason)
+        && !unreachable_hosts(entry).any(|it| service_in(it, namespace).is_some())
+}
+
+fn of_entry(entry: &LogEntry, namespace: &str) -> Option<Symptom> {
+    if DNS_FAILS.is_match(&entry.text) {
+        return Some(Symptom::Dns);
+    }
+    // A name says more than the address that it resolved to.
+    let host = unreachable_hosts(entry).min_by_key(|host| host.parse::<Ipv4Addr>().is_ok())?;
+    let is_own = service_in(host, namespace).is_some()
+        || host.parse::<Ipv4Addr>().is_ok_and(|it| it.is_loopback() || it.is_unspecified());
+    (!is_own).then(|| Symptom::Host(short_name(host).into()))
+}
+
+/// The hosts in an entry that tells of a refusal or a timeout.
+fn unreachable_hosts(entry: &LogEntry) -> impl Iterator<Item = &str> {
+    let text = if UNREACHABLE.is_match(&entry.text) { entry.text.as_str() } else { "" };
+    let lines = text.lines().filter(|line| !line.starts_with([' ', '\t']));
+    let names = lines.flat_map(|line| HOST.captures_iter(line));
+    let names = names.filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()));
+    names.filter(|name| {
+        let last = name.rsplit('.').next().unwrap_or(name);
+        let is_name = last.starts_with(char::is_alphabetic)
+            && !(name.contains('.') && SOURCE_FILES.contains(&last));
+        is_name || name.parse::<Ipv4Addr>().is_ok()
+    })
+}
+
+/// `pg.data`, `pg.data.svc` and `pg.data.svc.cluster.local` are one host.
+fn short_name(host: &str) -> &str {
+    host.split_once(".svc.").map(|(name, _)| name).or(host.strip_suffix(".svc")).unwrap_or(host)
+}
+
+/// The Service that a host names, if it is in this namespace.
+fn service_in<'a>(host: &'a str, namespace: &str) -> Option<&'a str> {
+    let mut labels = short_name(host).rsplit('.');
+    match (labels.next()?, labels.next()) {
+        (service, None) => Some(service),
+        (last, service) => service.filter(|_| last == namespace),
+    }
+}
+
+/// The namespace's own Services that its logs cannot reach, latest first.
+pub fn unreachable_services<'a>(logs: &'a [LogFacts], namespace: &str) -> Vec<&'a str> {
+    let hosts = logs.iter().flat_map(|log| log.entries.iter().rev()).flat_map(unreachable_hosts);
+    hosts
+        .filter_map(|host| service_in(host, namespace))
+        .filter(|name| *name != "localhost")
+        .collect()
+}
