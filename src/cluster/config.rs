@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::client::is_name;
-use crate::{alert::is_namespace, fault::Fault, time::MINUTE};
+use crate::{alert::is_namespace, fault::Fault, report::LogChannel, time::MINUTE};
 
 const DEFAULT_CONFIGMAP: &str = "holmes/holmes-react-switch";
 
@@ -50,11 +50,17 @@ pub struct FactsConfig {
     #[serde(with = "crate::time::written")]
     pub timeout: Duration,
     pub logs: bool,
+    pub log_lines_in: Vec<LogChannel>,
 }
 
 impl Default for FactsConfig {
     fn default() -> Self {
-        Self { enabled: None, timeout: Duration::from_secs(3), logs: true }
+        Self {
+            enabled: None,
+            timeout: Duration::from_secs(3),
+            logs: true,
+            log_lines_in: vec![LogChannel::Mail],
+        }
     }
 }
 

@@ -210,6 +210,7 @@ impl Config {
         let runbooks = faults.keep(Runbooks::load(self.runbooks.as_deref()));
         let prompts = faults.keep(Prompts::load(templates));
         let renderer = faults.keep(Renderer::load(templates, &self.mail, &self.outgoing_webhooks));
+        let renderer = renderer.map(|it| it.with_log_lines_in(&self.facts.log_lines_in));
         let pages = faults.keep(load_pages(templates));
         let settings = (|| {
             Some(Settings {

@@ -1,6 +1,6 @@
 //! From an envelope to the complete content of its delivery. The same input gives the same bytes.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{borrow::Cow, collections::BTreeMap, path::Path};
 
 use lettre::message::Mailbox;
 use serde_json::Value;
@@ -15,7 +15,7 @@ use crate::{
     built_in,
     fault::{Fault, Faults},
     policy::Destination,
-    report::{Anchor, Envelope},
+    report::{Anchor, Envelope, LogChannel},
     templates::{BuiltIn, Templates},
 };
 
@@ -30,6 +30,9 @@ const BUILT_IN: &[BuiltIn] = &[
     SLACK,
     built_in!("mail/summary.html"),
     built_in!("mail/details.html"),
+    built_in!("mail/observed.html"),
+    built_in!("mail/observed.txt"),
+    built_in!("slack/observed.txt"),
     built_in!("mail/heading.html"),
     built_in!("mail/color.html"),
 ];
@@ -39,6 +42,7 @@ pub struct Renderer {
     built_in: Layout,
     /// The user's, if they have any.
     own: Option<Layout>,
+    log_lines_in: Vec<LogChannel>,
 }
 
 struct Layout {
@@ -60,13 +64,35 @@ impl Renderer {
         let own = has_own.then(|| faults.keep(Layout::own(folder, webhooks))).flatten();
         let built_in = Layout { templates: Templates::load(BUILT_IN, None)?, webhooks: [].into() };
         match from {
-            Some(from) => faults.or(Self { from, built_in, own }),
+            Some(from) => {
+                faults.or(Self { from, built_in, own, log_lines_in: vec![LogChannel::Mail] })
+            }
             None => Err(faults),
         }
     }
 
+    pub fn with_log_lines_in(self, channels: &[LogChannel]) -> Self {
+        Self { log_lines_in: channels.into(), ..self }
+    }
+
+    /// No template sees log lines that its channel may not show.
+    fn permitted<'a>(&self, envelope: &'a Envelope) -> Cow<'a, Envelope> {
+        let channel = match envelope.destination {
+            Destination::Mail(_) => LogChannel::Mail,
+            Destination::Slack(_) => LogChannel::Slack,
+            Destination::Webhook(_) => LogChannel::Webhook,
+        };
+        let mut envelope = Cow::Borrowed(envelope);
+        if !self.log_lines_in.contains(&channel) {
+            let facts = envelope.to_mut().messages.iter_mut().flat_map(|it| &mut it.facts);
+            facts.for_each(|facts| facts.logs.clear());
+        }
+        envelope
+    }
+
     /// The whole RFC 5322 message, or JSON. If the user's template fails, the built-in one is used.
     pub fn render(&self, envelope: &Envelope, thread: Option<&Anchor>) -> Result<String, Fault> {
+        let envelope = &*self.permitted(envelope);
         if let Some(own) = &self.own {
             match self.content(own, envelope, thread) {
                 Ok(content) => return Ok(content),

@@ -6,10 +6,11 @@ use crate::{
     alert::{Fingerprint, Kind, Labels, Owner, Severity, Subject, Workload},
     policy::{Address, Destination, Reason, Usage},
     report::{
-        Audit, Call, CallStatus, CheckResult, Confidence, ContainerFacts, Diversion, Envelope,
-        EventFacts, Facts, Message, MessageKind, PodFacts, Report, Verdict,
+        Audit, Call, CallStatus, Change, CheckResult, Confidence, ContainerFacts, Diversion,
+        Envelope, EventFacts, Facts, Level, LogEntry, LogFacts, Message, MessageKind, PodFacts,
+        Report, Rollout, Verdict,
     },
-    time::{MINUTE, Time},
+    time::{HOUR, MINUTE, Time},
 };
 
 pub const CHANNEL: &str = "C0123456789";
@@ -155,6 +156,48 @@ fn report() -> Report {
     }
 }
 
+fn evidence() -> Facts {
+    let change = |field: &str, from: &str, to: &str| Change {
+        field: field.into(),
+        from: Some(from.into()),
+        to: Some(to.into()),
+        is_private: field.contains(" env "),
+    };
+    let rollout = Rollout {
+        revision: "revision 8".into(),
+        compared_with: Some("revision 7".into()),
+        at: Some(NOW.before(HOUR)),
+        change_cause: Some("release 2.4.0".into()),
+        changes: vec![
+            change("cart image", "cart:2.3.1", "cart:2.4.0"),
+            change("cart env PRELOAD", "hot", "all"),
+        ],
+        ..Rollout::default()
+    };
+    let entry = LogEntry {
+        text: "WARN heap is at 97% after loading 210000 prices".into(),
+        level: Level::Warning,
+        count: 3,
+        first: Some(NOW.before(3 * MINUTE)),
+        last: Some(NOW.before(2 * MINUTE)),
+    };
+    let log = LogFacts {
+        pod: "cart-7d9f8b6c5d-x2k4p".into(),
+        container: "cart".into(),
+        has_ended: true,
+        is_failing: true,
+        lines_read: 40,
+        entries: vec![entry],
+    };
+    Facts {
+        read_at: NOW,
+        rollouts: vec![rollout],
+        state: vec!["Container cart: limits memory=256Mi; requests cpu=100m".into()],
+        logs: vec![log],
+        ..Facts::default()
+    }
+}
+
 pub(super) fn investigated() -> Message {
     let cart = subject("cart");
     let pod = PodFacts {
@@ -184,7 +227,7 @@ pub(super) fn investigated() -> Message {
             fingerprint: cart.fingerprint,
             pods: vec![pod],
             events: vec![event],
-            ..Facts::default()
+            ..evidence()
         }],
         subjects: vec![cart],
         report: Some(report()),

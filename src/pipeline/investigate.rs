@@ -85,11 +85,8 @@ async fn carry_out(
 ) -> Option<(End, Findings)> {
     let Claim { lease, route, mut subjects, history } = claim;
     let (owner, settings) = (&lease.lane.owner, relay.settings());
-    let investigator = Investigator {
-        settings: &settings,
-        holmes: &relay.holmes,
-        cluster: relay.cluster.as_ref(),
-    };
+    let investigator =
+        Investigator { settings: &settings, holmes: &relay.holmes, cluster: relay.cluster.get() };
     let mut interruption = std::pin::pin!(interruption);
     let (facts, on_nodes) = tokio::select! {
         observed = investigator.observe(owner, &subjects) => observed,

@@ -9,12 +9,12 @@ use super::Settings;
 use crate::{
     alert::{Fingerprint, Owner, Subject},
     cluster::{Cluster, ClusterError, FactsConfig, Observed, Reader},
+    engine::{End, Findings},
     holmes::{Ending, Holmes, Progress, Request},
     policy::{Failure, Reason, Route, Usage},
     prompt::{Brief, Prompts, Runbook},
     report::{Auditor, Call, Facts, History, Report, Verdict, read_check},
     secret::Secret,
-    store::{End, history::Findings},
 };
 
 const TOKEN_TRIES: u32 = 4;

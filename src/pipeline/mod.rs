@@ -11,7 +11,7 @@ mod settings;
 mod upkeep;
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -52,7 +52,8 @@ pub struct Relay {
     settings: ArcSwap<Settings>,
     channels: ArcSwap<Channels>,
     reading: watch::Receiver<Reading>,
-    cluster: Option<Cluster>,
+    /// Set at the start, or by the first reload that needs it.
+    pub cluster: OnceLock<Cluster>,
     holmes: Holmes,
     parsing: tokio::sync::Semaphore,
     tally: Mutex<Tally>,
@@ -84,7 +85,7 @@ impl Relay {
             settings: ArcSwap::from_pointee(settings),
             channels: ArcSwap::from_pointee(channels),
             reading,
-            cluster,
+            cluster: cluster.map(OnceLock::from).unwrap_or_default(),
             holmes: Holmes::new(),
             parsing: tokio::sync::Semaphore::new(intake::PARSED_BYTES as usize),
             tally: Mutex::default(),

@@ -10,8 +10,8 @@ mod verdict;
 
 pub use audit::{Auditor, UNKNOWN_NAMESPACE};
 pub use facts::{
-    Change, ContainerFacts, EventFacts, Facts, Level, LogEntry, LogFacts, PodFacts, Rollout,
-    Symptom, roughly,
+    Change, ContainerFacts, EventFacts, Facts, Level, LogChannel, LogEntry, LogFacts, PodFacts,
+    Rollout, Symptom, roughly,
 };
 pub use findings::{
     Audit, Call, CallStatus, CheckResult, Confidence, History, Report, ToolCall, Verdict,

@@ -128,5 +128,5 @@ async fn alert_text_never_shapes_a_request_and_no_owner_means_no_request() {
     observe_all(&cluster, &subjects).await;
     let mut paths: Vec<_> = log.lock().unwrap().iter().map(|asked| asked.path.clone()).collect();
     paths.sort();
-    assert_eq!(paths, ["/api/v1/namespaces/shop/events"]);
+    assert_eq!(paths, ["/api/v1/namespaces/shop/events", "/api/v1/namespaces/shop/pods"]);
 }

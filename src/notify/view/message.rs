@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::{
+    observed::{ObservedView, observed},
     run::{Caution, RunView, cautions},
     subject::{Link, SubjectView, name_of, summary_of},
     writer::Writer,
@@ -38,6 +39,7 @@ pub struct MessageView {
     evidence: String,
     not_checked: String,
     rest: String,
+    observed: Vec<ObservedView>,
     links: Vec<Link>,
     grouped: bool,
     subjects: Vec<SubjectView>,
@@ -78,6 +80,11 @@ impl MessageView {
             evidence: prose(verdict.map(|verdict| &verdict.evidence)),
             not_checked: prose(verdict.map(|verdict| &verdict.not_checked)),
             rest: prose(verdict.map(|verdict| &verdict.rest)),
+            observed: observed(
+                &message.subjects,
+                if is_firing { &message.facts } else { &[] },
+                writer,
+            ),
             links: subjects.first().map(|subject| subject.links.clone()).unwrap_or_default(),
             grouped: message.subjects.len() > 1,
             subjects,

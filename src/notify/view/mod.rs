@@ -1,6 +1,7 @@
 //! What templates see, and what a webhook is sent. `docs/delivery.md` lists the fields.
 
 mod message;
+mod observed;
 mod run;
 mod subject;
 mod writer;

@@ -8,8 +8,7 @@ use super::writer::Writer;
 use crate::{
     alert::{Fingerprint, Severity, Subject},
     notify::links::links,
-    report::{ContainerFacts, EventFacts, Facts, PodFacts},
-    text::counted,
+    report::Facts,
     time::Time,
 };
 
@@ -34,6 +33,8 @@ pub struct SubjectView {
     pods: Vec<PodView>,
     more_pods: usize,
     events: Vec<String>,
+    state: Vec<String>,
+    not_read: String,
     pub links: Vec<Link>,
 }
 
@@ -59,7 +60,7 @@ impl SubjectView {
         let others = subject.pods.iter().filter(|&pod| known.iter().all(|it| it.name != *pod));
         let pods: Vec<_> = (known
             .iter()
-            .map(|pod| (pod.name.as_str(), state(pod, workload.as_ref()))))
+            .map(|pod| (pod.name.as_str(), pod.state(workload.as_ref()))))
         .chain(others.map(|pod| (pod.as_str(), String::new())))
         .take(NAMED_PODS)
         .map(|(name, state)| PodView { name: writer.line(name), state: writer.line(&state) })
@@ -85,7 +86,9 @@ impl SubjectView {
             annotations: pairs(subject.annotations.iter().collect()),
             more_pods: (subject.pod_count as usize).saturating_sub(pods.len()),
             pods,
-            events: writer.list(events, |each| writer.line(&event(each))).0,
+            events: writer.list(events, |each| writer.line(each)).0,
+            state: writer.list(facts.map_or(&[][..], |it| &it.state), |each| writer.line(each)).0,
+            not_read: facts.map(|facts| facts.not_read.join(", ")).unwrap_or_default(),
             links: links(subject, is_firing)
                 .into_iter()
                 .map(|(label, url)| Link { label, url: writer.url(&url) })
@@ -114,29 +117,4 @@ fn alertname(subject: &Subject) -> &str {
 fn annotation<'a>(subject: &'a Subject, names: &[&str]) -> Option<&'a str> {
     let values = names.iter().filter_map(|name| subject.annotations.get(name));
     values.map(|value| value.trim()).find(|value| !value.is_empty())
-}
-
-/// It names the pod's workload only if that is not the one `shown` for the whole subject.
-fn state(pod: &PodFacts, shown: Option<&String>) -> String {
-    let workload = pod.workload.iter().filter(|&own| Some(own) != shown).cloned();
-    let place = [pod.phase.clone(), pod.node.as_ref().map(|node| format!("on {node}"))];
-    let place = place.into_iter().flatten().collect::<Vec<_>>().join(" ");
-    let parts = pod.containers.iter().map(container).chain([place]).chain(workload);
-    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ")
-}
-
-fn container(container: &ContainerFacts) -> String {
-    let mut text = format!("{} {}", container.name, container.state);
-    if container.restarts > 0 {
-        text += &format!(", {}", counted(container.restarts as usize, "restart", "restarts"));
-    }
-    if let Some(end) = &container.last_termination {
-        text += &format!(", last ended with {end}");
-    }
-    text
-}
-
-fn event(event: &EventFacts) -> String {
-    let times = if event.count > 1 { format!(" ({} times)", event.count) } else { String::new() };
-    format!("{} on {}{times}: {}", event.reason, event.object, event.message)
 }

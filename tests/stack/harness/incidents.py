@@ -36,10 +36,14 @@ def incident(home: str, *proof: str) -> Callable[[Callable[[Scene], Alert]], Non
     return lambda stage: INCIDENTS.append(Incident(home, stage, proof))
 
 
-def stage_all(cluster: Cluster, kubelet: Kubelet, incidents: Iterable[Incident]) -> dict[str, Alert]:
+def stage_all(
+    cluster: Cluster, kubelet: Kubelet, incidents: Iterable[Incident]
+) -> dict[str, Alert]:
     """The alert of each, by its namespace."""
     with ThreadPoolExecutor(6) as pool:
-        staged = pool.map(lambda it: (it.home, it.stage(Scene(cluster, kubelet, it.home))), incidents)
+        staged = pool.map(
+            lambda it: (it.home, it.stage(Scene(cluster, kubelet, it.home))), incidents
+        )
         return dict(staged)
 
 
@@ -77,7 +81,9 @@ def error_rate(scene: Scene, name: str) -> Alert:
 
 
 def service(scene: Scene, name: str, port: int = 8080, app: str | None = None) -> None:
-    scene.create("Service", name, spec={"selector": {"app": app or name}, "ports": [{"port": port}]})
+    scene.create(
+        "Service", name, spec={"selector": {"app": app or name}, "ports": [{"port": port}]}
+    )
 
 
 def mixed(routine: list[str], *errors: str, every: int = 10) -> list[str]:
@@ -130,7 +136,9 @@ def missing_tag(scene: Scene) -> Alert:
     scene.hold(pod, "ImagePullBackOff", f'Back-off pulling image "{image}"')
     why = f'rpc error: code = NotFound desc = failed to resolve reference "{image}": not found'
     scene.warn(pod, "Failed", f'Failed to pull image "{image}": {why}')
-    return scene.alert("KubeDeploymentRolloutStuck", "Rollout is not progressing.", deployment="thumbs")
+    return scene.alert(
+        "KubeDeploymentRolloutStuck", "Rollout is not progressing.", deployment="thumbs"
+    )
 
 
 @incident("coupons", "imagePullSecrets removed", "401 Unauthorized")
@@ -140,8 +148,12 @@ def dropped_pull_secret(scene: Scene) -> Alert:
     pod = scene.roll("issuer", pod={"imagePullSecrets": None}, cause="chart 3.0.0")
     image = f"{REGISTRY}/issuer:1.4.0"
     scene.hold(pod, "ImagePullBackOff", f'Back-off pulling image "{image}"')
-    scene.warn(pod, "Failed", f'Failed to pull image "{image}": failed to authorize: 401 Unauthorized')
-    return scene.alert("KubeContainerWaiting", "Container has been waiting.", pod, container="issuer")
+    scene.warn(
+        pod, "Failed", f'Failed to pull image "{image}": failed to authorize: 401 Unauthorized'
+    )
+    return scene.alert(
+        "KubeContainerWaiting", "Container has been waiting.", pod, container="issuer"
+    )
 
 
 @incident("basket", "memory limit: 512Mi → 128Mi", "OOMKilled")
@@ -149,7 +161,9 @@ def lowered_limit(scene: Scene) -> Alert:
     """The rollout cut the memory limit from 512Mi to 128Mi."""
     scene.deploy("cart")
     pod = scene.roll("cart", resources=memory("128Mi"), cause="right-size requests")
-    scene.crash(pod, [*STARTING, "INFO warming the price cache: 210000 entries"], 137, "OOMKilled", 20)
+    scene.crash(
+        pod, [*STARTING, "INFO warming the price cache: 210000 entries"], 137, "OOMKilled", 20
+    )
     return crash_looping(scene, pod)
 
 
@@ -175,7 +189,9 @@ def missing_secret_key(scene: Scene) -> Alert:
     """The rollout refers to a key, signing-key-v2, that the Secret lacks."""
 
     def from_secret(key: str) -> list[Object]:
-        return [{"name": "SIGNING_KEY", "valueFrom": {"secretKeyRef": {"name": "signer", "key": key}}}]
+        return [
+            {"name": "SIGNING_KEY", "valueFrom": {"secretKeyRef": {"name": "signer", "key": key}}}
+        ]
 
     scene.deploy("signer", env=from_secret("signing-key"))
     pod = scene.roll("signer", env=from_secret("signing-key-v2"))
@@ -212,12 +228,18 @@ def wrong_readiness_path(scene: Scene) -> Alert:
     """The readiness probe's new path, /readyz, does not exist."""
     scene.deploy("accounts", readinessProbe=http_probe("/ready"))
     pod = scene.roll("accounts", readinessProbe=http_probe("/readyz"))
-    scene.run(pod, [*STARTING, "INFO listening on :8080", *["INFO GET /readyz 404 1ms"] * 100], ready=False)
+    scene.run(
+        pod,
+        [*STARTING, "INFO listening on :8080", *["INFO GET /readyz 404 1ms"] * 100],
+        ready=False,
+    )
     scene.warn(pod, "Unhealthy", "Readiness probe failed: HTTP probe failed with statuscode: 404")
     return mismatch(scene, "accounts")
 
 
-@incident("orders", "init container migrate added", 'column "region" of relation "orders" already exists')
+@incident(
+    "orders", "init container migrate added", 'column "region" of relation "orders" already exists'
+)
 def failing_migration(scene: Scene) -> Alert:
     """The migration in the new init container adds a column that already exists."""
     scene.deploy("intake")
@@ -279,7 +301,9 @@ def missing_storage_class(scene: Scene) -> Alert:
     pod = scene.new_pod("lucene")
     scene.wait_for_event("ProvisioningFailed")
     scene.time_passes(minutes=18)
-    scene.leave_unscheduled(pod, "0/3 nodes are available: pod has unbound immediate PersistentVolumeClaims.")
+    scene.leave_unscheduled(
+        pod, "0/3 nodes are available: pod has unbound immediate PersistentVolumeClaims."
+    )
     summary = "StatefulSet has not matched the expected number of replicas."
     return scene.alert("KubeStatefulSetReplicasMismatch", summary, statefulset="lucene")
 
@@ -313,10 +337,14 @@ def bad_flag(scene: Scene) -> Alert:
 def unprivileged_daemon(scene: Scene) -> Alert:
     """The DaemonSet now runs as user 1000, who may not read the host's logs."""
     scene.deploy("shipper", "DaemonSet", pod={"nodeSelector": {"pool": "general"}})
-    pod = scene.roll("shipper", "DaemonSet", securityContext={"runAsUser": 1000}, cause="harden pods")
+    pod = scene.roll(
+        "shipper", "DaemonSet", securityContext={"runAsUser": 1000}, cause="harden pods"
+    )
     error = 'level=fatal msg="cannot start input" err="open /var/log/pods: permission denied"'
     scene.crash(pod, ['level=info msg="starting shipper" version=1.4.0', error])
-    return scene.alert("KubeDaemonSetRolloutStuck", "DaemonSet rollout is stuck.", daemonset="shipper")
+    return scene.alert(
+        "KubeDaemonSetRolloutStuck", "DaemonSet rollout is stuck.", daemonset="shipper"
+    )
 
 
 @incident("imports", "duplicate key value violates unique constraint")
@@ -353,13 +381,19 @@ def year_end_report(scene: Scene) -> Alert:
 @incident("pricing", "quotes:1.4.0 → registry.example.com/quotes:2.0.0", "nil pointer dereference")
 def panicking_canary(scene: Scene) -> Alert:
     """The Argo Rollout's canary, 2.0.0, panics on a nil pointer in loadDiscounts."""
-    owner = owned_by("argoproj.io/v1alpha1", "Rollout", "quotes", "0b9f6a52-7d1c-4c57-9a53-1f0c6f1d2e3a")
+    owner = owned_by(
+        "argoproj.io/v1alpha1", "Rollout", "quotes", "0b9f6a52-7d1c-4c57-9a53-1f0c6f1d2e3a"
+    )
 
     def replica_set(revision: str, pod_hash: str, tag: str) -> Object:
         template = scene.template("quotes", image=f"{REGISTRY}/quotes:{tag}")
         labels = template["metadata"]["labels"]
         labels["rollouts-pod-template-hash"] = pod_hash
-        metadata = {**owner, "labels": labels, "annotations": {"rollout.argoproj.io/revision": revision}}
+        metadata = {
+            **owner,
+            "labels": labels,
+            "annotations": {"rollout.argoproj.io/revision": revision},
+        }
         spec = {"replicas": 1, "selector": {"matchLabels": labels}, "template": template}
         scene.create("ReplicaSet", f"quotes-{pod_hash}", metadata, spec=spec)
         return scene.new_pod("quotes")
@@ -385,11 +419,15 @@ def harmless_rollout(scene: Scene) -> Alert:
     """The carrier's TLS certificate expired. The rollout just before only added a label."""
     scene.deploy("labels")
     service(scene, "labels")
-    scene.patch("Deployment", "labels", spec={"template": {"metadata": {"labels": {"team": "parcels"}}}})
+    scene.patch(
+        "Deployment", "labels", spec={"template": {"metadata": {"labels": {"team": "parcels"}}}}
+    )
     pods = scene.settle("labels")
     scene.time_passes(minutes=20)
     why = 'Post "https://api.carrier.example.net/v2/labels": x509: certificate has expired or is not yet valid'
-    error = json.dumps({"level": "error", "ts": 1798880000.1, "msg": "label request failed", "error": why})
+    error = json.dumps(
+        {"level": "error", "ts": 1798880000.1, "msg": "label request failed", "error": why}
+    )
     for pod in pods:
         scene.run(pod, [*requests_served(200), *mixed(requests_served(150), error)])
     return error_rate(scene, "labels")
@@ -400,7 +438,9 @@ def loud_error(scene: Scene) -> Alert:
     """The database refuses the service's password. The trace exporter's errors are noise."""
     pod, other = scene.deploy("points")
     noise = "ERROR failed to export spans: dial tcp 10.96.7.7:4317: connect: connection refused"
-    frames = [f"\tat org.springframework.beans.Factory.step{n}(Factory.java:{n + 100})" for n in range(25)]
+    frames = [
+        f"\tat org.springframework.beans.Factory.step{n}(Factory.java:{n + 100})" for n in range(25)
+    ]
     trace = [
         "ERROR o.s.boot.SpringApplication - Application run failed",
         "org.springframework.beans.factory.BeanCreationException: Error creating bean with name 'dataSource'",
@@ -414,7 +454,12 @@ def loud_error(scene: Scene) -> Alert:
     return crash_looping(scene, pod)
 
 
-@incident("bookings", "Rolled back", "calendar:2.0.0 → registry.example.com/calendar:1.4.0", "schema version 58 is newer")
+@incident(
+    "bookings",
+    "Rolled back",
+    "calendar:2.0.0 → registry.example.com/calendar:1.4.0",
+    "schema version 58 is newer",
+)
 def rollback(scene: Scene) -> Alert:
     """It was rolled back to 1.4.0, which cannot use the schema that 2.0.0 migrated to."""
     scene.deploy("calendar")
@@ -422,7 +467,9 @@ def rollback(scene: Scene) -> Alert:
     scene.settle("calendar")
     scene.time_passes(days=3)
     pod = scene.roll("calendar", image=f"{REGISTRY}/calendar:1.4.0")
-    scene.crash(pod, [*STARTING, "FATAL database schema version 58 is newer than this build supports (57)"])
+    scene.crash(
+        pod, [*STARTING, "FATAL database schema version 58 is newer than this build supports (57)"]
+    )
     return crash_looping(scene, pod)
 
 
@@ -442,9 +489,16 @@ def crashing_dependency(scene: Scene) -> Alert:
     pods = scene.deploy("login")
     service(scene, "redis", 6379)
     service(scene, "login")
-    scene.crash(redis, ["1:M * Loading RDB", "1:M * RDB memory usage when created 731.20 Mb"], 137, "OOMKilled")
+    scene.crash(
+        redis,
+        ["1:M * Loading RDB", "1:M * RDB memory usage when created 731.20 Mb"],
+        137,
+        "OOMKilled",
+    )
     for pod in pods:
-        error = "ERROR session lookup failed: Error 111 connecting to redis:6379. Connection refused."
+        error = (
+            "ERROR session lookup failed: Error 111 connecting to redis:6379. Connection refused."
+        )
         scene.run(pod, [*requests_served(100), *mixed(requests_served(200), error, every=4)])
     return error_rate(scene, "login")
 
@@ -466,7 +520,9 @@ def eviction(scene: Scene) -> Alert:
 @incident("reviews")
 def cause_in_a_config_map(scene: Scene) -> Alert:
     """The ConfigMap sets pool_size to 0. The log only says that the config is invalid."""
-    scene.create("ConfigMap", "ratings", data={"app.yaml": "listen: :8080\npool_size: 0\ncache_ttl: 60s\n"})
+    scene.create(
+        "ConfigMap", "ratings", data={"app.yaml": "listen: :8080\npool_size: 0\ncache_ttl: 60s\n"}
+    )
     volumes = {"volumes": [{"name": "config", "configMap": {"name": "ratings"}}]}
     mounts = [{"name": "config", "mountPath": "/etc/ratings"}]
     scene.deploy("ratings", pod=volumes, volumeMounts=mounts)

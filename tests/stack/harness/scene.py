@@ -98,7 +98,9 @@ class Scene:
 
         def etcd(call: str, **body: Any) -> Object:
             url = f"{self.cluster.etcd_url}/v3/kv/{call}"
-            return dict(self._http.post(url, json=body, timeout=60).json())
+            response = requests.post(url, json=body, timeout=60)
+            response.raise_for_status()
+            return dict(response.json())
 
         def encode(text: str) -> str:
             return base64.b64encode(text.encode()).decode()
@@ -130,8 +132,13 @@ class Scene:
     def workload(
         self, name: str, kind: str = "Deployment", spec: Object | None = None, **template: Any
     ) -> None:
-        own = {"selector": {"matchLabels": {"app": name}}, "template": self.template(name, **template)}
-        self.create(kind, name, spec=own | ({} if kind == "DaemonSet" else {"replicas": 2}) | (spec or {}))
+        own = {
+            "selector": {"matchLabels": {"app": name}},
+            "template": self.template(name, **template),
+        }
+        self.create(
+            kind, name, spec=own | ({} if kind == "DaemonSet" else {"replicas": 2}) | (spec or {})
+        )
 
     def deploy(self, name: str, kind: str = "Deployment", **workload: Any) -> list[Object]:
         """A workload that has been well for nine days. Returns its pods."""
@@ -158,7 +165,9 @@ class Scene:
         wait_for(is_complete, f"the rollout of {name}", timeout=120)
         return self.pods(name)
 
-    def change(self, name: str, kind: str = "Deployment", cause: str | None = None, **changes: Any) -> None:
+    def change(
+        self, name: str, kind: str = "Deployment", cause: str | None = None, **changes: Any
+    ) -> None:
         """Edits the pod template: `annotations`, the fields in `pod`, and those of the container."""
         template = self.get(kind, name)["spec"]["template"]
         template["metadata"]["annotations"] = changes.pop("annotations", {})
@@ -206,7 +215,11 @@ class Scene:
             init = status(spec["initContainers"][0], **state)
             statuses = {"containerStatuses": [waiting], "initContainerStatuses": [init]}
             phase = "Pending"
-        ready = {"type": "Ready", "status": str(state.get("ready", False)), "lastTransitionTime": ago(seconds=1)}
+        ready = {
+            "type": "Ready",
+            "status": str(state.get("ready", False)),
+            "lastTransitionTime": ago(seconds=1),
+        }
         conditions = [ready, {"type": "PodScheduled", "status": "True"}]
         whole = {"phase": phase, "startTime": started, "conditions": conditions, **statuses, **more}
         self.patch("Pod", f"{name}/status", status=whole)
@@ -222,14 +235,23 @@ class Scene:
     ) -> None:
         """Spreads the lines over `seconds`, ending `until` seconds ago. In `runs`, True is the previous."""
         lines = "\n".join(lines).splitlines()
-        end, step = datetime.now(UTC) - timedelta(seconds=until), timedelta(seconds=seconds) / len(lines)
+        end, step = (
+            datetime.now(UTC) - timedelta(seconds=until),
+            timedelta(seconds=seconds) / len(lines),
+        )
         log = [(end - step * (len(lines) - 1 - place), line) for place, line in enumerate(lines)]
         container = container or pod["spec"]["containers"][0]["name"]
         for is_previous in runs:
             self.kubelet.logs[self.home, pod["metadata"]["name"], container, is_previous] = log
 
     def run(self, pod: Object, log: Sequence[str] = (), ready: bool = True, **more: Any) -> None:
-        running = {"running": {"startedAt": self.get("Pod", pod["metadata"]["name"])["metadata"]["creationTimestamp"]}}
+        running = {
+            "running": {
+                "startedAt": self.get("Pod", pod["metadata"]["name"])["metadata"][
+                    "creationTimestamp"
+                ]
+            }
+        }
         container = pod["spec"]["initContainers"][0]["name"] if more.get("init") else None
         self.write_log(pod, log or requests_served(60), seconds=1000, container=container)
         self.set_status(pod, {"ready": ready, "state": running}, **more)
@@ -248,17 +270,24 @@ class Scene:
         container = pod["spec"]["initContainers" if init else "containers"][0]["name"]
         end = {"exitCode": code, "reason": reason, "message": message}
         end |= {"startedAt": ago(seconds=100 + seconds), "finishedAt": ago(seconds=100)}
-        waiting = {"reason": "CrashLoopBackOff", "message": "back-off 5m0s restarting failed container"}
+        waiting = {
+            "reason": "CrashLoopBackOff",
+            "message": "back-off 5m0s restarting failed container",
+        }
         state = {"restartCount": 8, "state": {"waiting": waiting}, "lastState": {"terminated": end}}
         if log:
             self.write_log(pod, log, seconds, until=100, container=container, runs=(False, True))
         self.set_status(pod, state, init=init)
         where = f"{pod['metadata']['name']}_{self.home}({pod['metadata']['uid']})"
-        self.warn(pod, "BackOff", f"Back-off restarting failed container {container} in pod {where}")
+        self.warn(
+            pod, "BackOff", f"Back-off restarting failed container {container} in pod {where}"
+        )
 
     def hold(self, pod: Object, reason: str, message: str = "") -> None:
         """The container waits, and has never run."""
-        self.set_status(pod, {"state": {"waiting": {"reason": reason, "message": message}}}, "Pending")
+        self.set_status(
+            pod, {"state": {"waiting": {"reason": reason, "message": message}}}, "Pending"
+        )
 
     def end(self, pod: Object, log: Sequence[str], code: int, reason: str = "Error") -> None:
         """A Job's pod that has run to its end."""
@@ -268,14 +297,29 @@ class Scene:
         self.set_status(pod, {"state": {"terminated": end}}, "Failed" if code else "Succeeded")
 
     def leave_unscheduled(self, pod: Object, why: str) -> None:
-        refusal = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": why}
+        refusal = {
+            "type": "PodScheduled",
+            "status": "False",
+            "reason": "Unschedulable",
+            "message": why,
+        }
         self.patch("Pod", f"{pod['metadata']['name']}/status", status={"conditions": [refusal]})
         self.warn(pod, "FailedScheduling", why)
 
     def warn(self, pod: Object, reason: str, message: str, count: int = 12) -> None:
         name, uid = pod["metadata"]["name"], pod["metadata"]["uid"]
-        about = {"kind": "Pod", "apiVersion": "v1", "namespace": self.home, "name": name, "uid": uid}
-        times = {"firstTimestamp": ago(minutes=17), "lastTimestamp": ago(seconds=40), "count": count}
+        about = {
+            "kind": "Pod",
+            "apiVersion": "v1",
+            "namespace": self.home,
+            "name": name,
+            "uid": uid,
+        }
+        times = {
+            "firstTimestamp": ago(minutes=17),
+            "lastTimestamp": ago(seconds=40),
+            "count": count,
+        }
         event = {"involvedObject": about, "type": "Warning", "reason": reason, "message": message}
         self.create("Event", f"{name}.{next(self._numbers)}", **event, **times)
 
