@@ -42,6 +42,7 @@ pub struct Metrics {
     pub budget_left_investigations: Gauge,
     pub unknown_models: Gauge,
     pub reload_failing: Gauge,
+    pub runbook_faults: Gauge,
 }
 
 fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
@@ -154,6 +155,11 @@ impl Metrics {
                 r,
                 "reload_failing",
                 "1 while an edited file is broken and its last good version holds",
+            ),
+            runbook_faults: add(
+                r,
+                "runbook_faults",
+                "Faults in runbooks, each of which is skipped",
             ),
             registry,
         }

@@ -2,7 +2,11 @@
 
 use std::{fmt, ops::Add, sync::Arc, time::Duration};
 
-use jiff::{Timestamp, civil::Date, tz::Offset};
+use jiff::{
+    Timestamp,
+    civil::Date,
+    tz::{Offset, TimeZone},
+};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub const MINUTE: Duration = Duration::from_mins(1);
@@ -43,6 +47,39 @@ impl Time {
             .ok()
             .and_then(|ms| Timestamp::from_millisecond(ms).ok())
             .unwrap_or(Timestamp::MAX)
+    }
+}
+
+/// A time zone by its IANA name.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Zone(TimeZone);
+
+impl Zone {
+    /// For messages: `2 Jan 18:17 KST`.
+    pub fn clock(&self, time: Time) -> String {
+        time.timestamp().to_zoned(self.0.clone()).strftime("%-d %b %H:%M %Z").to_string()
+    }
+}
+
+impl Default for Zone {
+    fn default() -> Self {
+        Self(TimeZone::UTC)
+    }
+}
+
+impl TryFrom<String> for Zone {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let unknown = |_| format!("`{name}` is not a time zone's name, such as Asia/Seoul");
+        TimeZone::get(name.trim()).map(Self).map_err(unknown)
+    }
+}
+
+impl From<Zone> for String {
+    fn from(zone: Zone) -> Self {
+        zone.0.iana_name().unwrap_or("UTC").into()
     }
 }
 

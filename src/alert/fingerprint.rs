@@ -5,7 +5,11 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
-use super::{LabelRules, Owner, Workload, cleanup::LabelSet, workload::MESH_SERVERS};
+use super::{
+    LabelRules, Owner,
+    about::{About, MESH_SERVERS},
+    cleanup::LabelSet,
+};
 
 /// The SHA-256 of a subject.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -56,47 +60,51 @@ impl<'de> Deserialize<'de> for Fingerprint {
     }
 }
 
-/// `workload` comes with the label that named it; `owner_label` is the one that named the owner.
+/// `owner_label` is the label that named the owner.
 pub(super) fn of_alert(
     labels: &LabelSet,
-    workload: Option<&(&str, Workload)>,
+    about: &About,
     (owner, owner_label): (&Owner, Option<&str>),
     rules: &LabelRules,
 ) -> Fingerprint {
-    let workload_label = workload.map(|(label, _)| *label);
-    let is_dropped = |name: &str| {
-        is_left_out(name, workload.is_some(), |name| labels.get(name))
-            || [workload_label, owner_label].contains(&Some(name))
+    let anchor_label = about.anchor.as_ref().map(|(label, _)| *label);
+    let is_left_out = left_out(labels, about);
+    let is_dropped = |name: &str, value: &str| {
+        is_left_out(name, value)
+            || [anchor_label, owner_label].contains(&Some(name))
             || rules.ignore.iter().any(|ignored| ignored == name)
     };
     let (kind, name) =
-        workload.map_or(("", ""), |(_, workload)| (workload.kind.into(), &workload.name));
-    let head = [
-        owner.cluster.as_deref().unwrap_or(""),
-        owner.namespace.as_deref().unwrap_or(""),
-        kind,
-        name,
-    ];
-    let rest =
-        labels.iter().filter(|(name, _)| !is_dropped(name)).flat_map(|(name, value)| [name, value]);
-    Fingerprint::of(head.into_iter().chain(rest))
+        about.anchor.as_ref().map_or(("", ""), |(_, anchor)| (anchor.kind.into(), &anchor.name));
+    // So that naming the cluster in the config changes no fingerprint.
+    let cluster = owner.cluster.as_deref().or(labels.get("cluster"));
+    let head = [cluster.unwrap_or(""), owner.namespace.as_deref().unwrap_or(""), kind, name];
+    let rest = labels.iter().filter(|(name, value)| !is_dropped(name, value));
+    Fingerprint::of(head.into_iter().chain(rest.flat_map(|(name, value)| [name, value])))
 }
 
-/// Whether alerts that differ in the label `name` may still be one subject. `label` reads an alert's others.
-pub(super) fn is_left_out<'a>(
-    name: &str,
-    has_workload: bool,
-    label: impl Fn(&str) -> Option<&'a str>,
-) -> bool {
-    match name {
+/// Says of a label's name and value whether alerts that differ in it may still be one subject.
+pub(super) fn left_out(labels: &LabelSet, about: &About) -> impl Fn(&str, &str) -> bool {
+    let replica = match &about.anchor {
+        Some(("pod", workload)) => labels.get("pod").filter(|pod| *pod != workload.name),
+        _ => None,
+    };
+    move |name, value| match name {
         _ if is_never_identity(name) => true,
-        _ if !has_workload => false,
+        _ if about.anchor.is_none() || about.telling.contains(&name) => false,
+        // A copy of the pod's name, such as Strimzi and StatefulSets add.
+        _ if replica == Some(value) => true,
         // cAdvisor's.
-        "id" | "name" => label("id").is_some_and(|id| id.starts_with('/')),
-        "job_name" => label("cronjob").is_some(),
+        "id" | "name" => labels.get("id").is_some_and(|id| id.starts_with('/')),
+        // Loki's. Elsewhere they name a message stream or a certificate.
+        "stream" => matches!(value, "stdout" | "stderr"),
+        "filename" => !about.is_reported,
+        "job_name" => labels.has("cronjob"),
+        // Argo CD's state.
+        "operation" => labels.has("dest_server"),
         // One failing server has many callers.
         _ if name == "reporter" || name.starts_with("source_") => {
-            MESH_SERVERS.iter().any(|(server, _)| label(server).is_some())
+            MESH_SERVERS.iter().any(|(server, _)| labels.has(server))
         }
         _ => varies_within_a_workload(name),
     }
@@ -106,7 +114,7 @@ pub(super) fn is_left_out<'a>(
 fn is_never_identity(name: &str) -> bool {
     matches!(name,
         // One problem at another threshold or burn window.
-        "severity" | "long" | "short"
+        "severity" | "long" | "short" | "exhaustion" | "sloth_severity" | "sloth_window"
         // The halves of a highly available sender.
         | "prometheus_replica" | "replica" | "thanos_ruler_replica"
         // One query of a Grafana rule.
@@ -121,10 +129,13 @@ fn varies_within_a_workload(name: &str) -> bool {
     matches!(name,
         // Placement.
         "pod" | "container" | "instance" | "node" | "node_name" | "uid" | "k8s_pod_uid" | "pod_ip" | "host_ip"
-        | "controller_pod" | "service_instance_id" | "statefulset_kubernetes_io_pod_name" | "filename" | "stream"
+        | "controller_pod" | "service_instance_id" | "statefulset_kubernetes_io_pod_name"
+        | "node_ip" | "pod_uid" | "kubernetes_node" | "kubernetes_host" | "kubernetes_container_name"
+        | "apps_kubernetes_io_pod_index"
         // Release.
         | "replicaset" | "pod_template_hash" | "controller_revision_hash" | "image" | "image_id" | "container_id"
-        | "service_version"
+        | "service_version" | "chart" | "helm_sh_chart" | "app_kubernetes_io_version" | "chart_version"
+        | "chart_app_version" | "generation" | "pod_template_generation" | "rollouts_pod_template_hash"
         // Symptom.
         | "reason" | "phase" | "status" | "code" | "status_code" | "response_code"
     )

@@ -1,23 +1,30 @@
 //! From a webhook body to subjects: owner, workload and fingerprint. `docs/subjects.md` gives the rules.
 
+mod about;
 mod body;
 mod cleanup;
+mod cluster;
 mod fingerprint;
 mod labels;
 mod owner;
+mod platform;
 mod pod_name;
 mod reduce;
+mod reporter;
+mod rules;
 mod subject;
 #[cfg(test)]
 mod tests;
 mod workload;
 
 pub use body::{Body, BodyError, MAX_ALERTS};
-pub use cleanup::LabelRules;
+pub use cluster::{ClusterRules, NamedClusters};
 pub use fingerprint::Fingerprint;
 pub use labels::Labels;
 pub use owner::{Owner, is_namespace};
+pub use platform::{is_platform, runs_exporters};
 pub use pod_name::workload_of_pod;
 pub use reduce::{Draft, Reduced, SkipReason, Skipped, reduce};
-pub use subject::{Severity, Subject};
-pub use workload::{Kind, Workload, names_a_workload};
+pub use rules::LabelRules;
+pub use subject::{Labelled, Severity, Subject};
+pub use workload::{Kind, Workload};

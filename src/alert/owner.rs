@@ -5,10 +5,23 @@ use std::fmt;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, LabelRules, Workload, cleanup::LabelSet};
+use super::{LabelRules, cleanup::LabelSet};
 
-/// Tried in this order, after `dedup.owner_labels`.
-pub(super) const OWNER_LABELS: &[&str] = &[
+/// An exporter's own name for the namespace of the thing that it reports on. Tried after `dedup.owner_labels`.
+#[rustfmt::skip]
+const VICTIM_LABELS: &[&str] = &[
+    "pvc_namespace", "persistentvolumeclaim_namespace", "secret_namespace", "configmap_namespace",
+    "certificate_namespace", "ingress_namespace", "pod_namespace", "workload_namespace", "resource_namespace",
+    "object_namespace", "involved_object_namespace",
+    // OpenShift's logs, and GKE's system metrics.
+    "kubernetes_namespace_name", "namespace_name",
+];
+
+/// The API server's alerts start so. Their `namespace` is that of its Service, `default`.
+const API_SERVER_ALERTS: &[&str] = &["KubeAggregatedAPI", "KubeAPI", "KubeClient", "KubernetesApi"];
+
+/// Tried in this order, after those above.
+const OWNER_LABELS: &[&str] = &[
     // Where the server or the Argo CD application runs.
     "destination_workload_namespace",
     "destination_service_namespace",
@@ -49,18 +62,44 @@ pub fn is_namespace(name: &str) -> bool {
         && !name.ends_with('-')
 }
 
+pub(super) fn names_an_owner(label: &str, value: &str, owner: &Owner) -> bool {
+    OWNER_LABELS.contains(&label)
+        || (VICTIM_LABELS.contains(&label) && owner.namespace.as_deref() == Some(value))
+}
+
+pub(super) fn is_about_api_server(labels: &LabelSet) -> bool {
+    let is_its_alert = |name: &str| API_SERVER_ALERTS.iter().any(|start| name.starts_with(start));
+    labels.get("job") == Some("apiserver")
+        || (labels.get("namespace") == Some("default")
+            && (labels.get("service") == Some("kubernetes")
+                || labels.get("alertname").is_some_and(is_its_alert))
+            && !labels.has("exported_namespace"))
+}
+
 /// The name and value of the label that gives the namespace.
 pub(super) fn namespace_label<'a>(
     labels: &'a LabelSet,
-    workload: Option<&Workload>,
     rules: &'a LabelRules,
+    cluster: Option<&str>,
 ) -> Option<(&'a str, &'a str)> {
-    // For these, `namespace` only says where the scraped Service lives.
-    let is_cluster_level = workload
-        .is_some_and(|workload| matches!(workload.kind, Kind::Node | Kind::PersistentVolume));
-    if is_cluster_level || labels.get("job") == Some("apiserver") {
-        return None;
-    }
-    let mut names = rules.owner.iter().map(String::as_str).chain(OWNER_LABELS.iter().copied());
-    names.find_map(|name| Some((name, labels.get(name)?))).filter(|(_, value)| is_namespace(value))
+    let find = |name: &'a str| Some((name, labels.get(name)?));
+    // A label such as `team` holds a namespace's name only by luck.
+    let exists = |(_, name): &(&str, &str)| {
+        !rules.cluster.is_local(cluster) || !rules.is_missing.as_ref().is_some_and(|it| it(name))
+    };
+    let configured = rules.owner.iter().filter_map(|name| find(name)).find(exists);
+    let found = configured.or_else(|| {
+        let usual = OWNER_LABELS.iter().copied().find_map(find);
+        let victims = victims_namespace(labels, usual.is_some());
+        victims.filter(|(_, value)| usual.is_none_or(|(_, usual)| usual != *value)).or(usual)
+    });
+    found.filter(|(_, value)| is_namespace(value))
+}
+
+fn victims_namespace<'a>(labels: &'a LabelSet, has_other: bool) -> Option<(&'a str, &'a str)> {
+    // Message brokers have a `namespace_name` too.
+    let is_kubernetes = |name| name != "namespace_name" || !has_other || labels.has("project_id");
+    labels.iter().find(|&(name, value)| {
+        VICTIM_LABELS.contains(&name) && is_kubernetes(name) && is_namespace(value)
+    })
 }

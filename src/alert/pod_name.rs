@@ -4,6 +4,14 @@ use super::{Kind, Workload};
 
 const SUFFIX_ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";
 const SUFFIX_LENGTH: usize = 5;
+/// Words that a suffix could spell, once in 14 million pods.
+#[rustfmt::skip]
+const WORDS: &[&str] = &[
+    "https", "http2", "httpd", "smtps", "smtpd", "pgsql", "mssql", "grpcs", "mqtts", "dhcpd", "dhcp4", "dhcp6",
+    "snmpd", "sftpd", "tftpd", "nfsv4",
+];
+/// A longer number is an id, not a replica's.
+const MAX_ORDINAL_LENGTH: usize = 4;
 /// A template hash is a 32-bit number with each decimal digit re-encoded.
 const HASH_ALPHABET: &str = "456789bcdf";
 const STAMP_LENGTH: usize = 8;
@@ -23,8 +31,24 @@ pub fn workload_of_pod(pod: &str, node: Option<&str>) -> Workload {
         .or_else(|| strip_tail(prefix?, |tail| is_hash(tail, 6)).map(as_kind(Kind::Deployment)))
         .or_else(|| cut_name(pod))
         .or_else(|| prefix.map(as_kind(Kind::Generated)))
-        .or_else(|| strip_tail(pod, is_number).map(as_kind(Kind::StatefulSet)))
+        .or_else(|| strip_tail(pod, is_ordinal).map(as_kind(Kind::StatefulSet)))
         .unwrap_or_else(|| Workload::new(Kind::Pod, pod))
+}
+
+pub(super) fn workload_of_replica_set(name: &str) -> Workload {
+    match strip_tail(name, |tail| is_hash(tail, 6)) {
+        Some(deployment) => Workload::new(Kind::Deployment, deployment),
+        None => Workload::new(Kind::ReplicaSet, name),
+    }
+}
+
+pub(super) fn is_cut(pod: &str) -> bool {
+    cut_name(pod).is_some()
+}
+
+/// Whether the cut may have taken the end of the workload's own name.
+pub(super) fn has_lost_its_end(pod: &str) -> bool {
+    cut_name(pod).is_some_and(|cut| cut.name.len() == MAX_PREFIX)
 }
 
 /// A name whose prefix was cut, so that only the start of its hash or stamp is left, if any.
@@ -55,7 +79,9 @@ fn strip_tail(name: &str, is_tail: impl Fn(&str) -> bool) -> Option<&str> {
 }
 
 fn is_suffix(text: &str) -> bool {
-    text.len() == SUFFIX_LENGTH && text.chars().all(|c| SUFFIX_ALPHABET.contains(c))
+    text.len() == SUFFIX_LENGTH
+        && text.chars().all(|c| SUFFIX_ALPHABET.contains(c))
+        && !WORDS.contains(&text)
 }
 
 fn is_hash(text: &str, min_length: usize) -> bool {
@@ -67,6 +93,10 @@ fn starts_a_stamp(text: &str, min_length: usize) -> bool {
     (min_length..=STAMP_LENGTH).contains(&text.len())
         && is_number(text)
         && ("26".."40").contains(&text)
+}
+
+fn is_ordinal(text: &str) -> bool {
+    is_number(text) && text.len() <= MAX_ORDINAL_LENGTH && (text == "0" || !text.starts_with('0'))
 }
 
 fn is_number(text: &str) -> bool {

@@ -9,13 +9,13 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Body, Fingerprint, LabelRules, Labels, Owner, Severity, Subject, Workload,
+    Body, Fingerprint, LabelRules, Labelled, Labels, Owner, Severity, Subject, Workload,
+    about::About,
     body::{Alert, MAX_LABELS, Text},
     cleanup::LabelSet,
     fingerprint,
-    owner::namespace_label,
+    owner::{is_about_api_server, namespace_label},
     subject::POD_SAMPLE,
-    workload,
 };
 use crate::{text::clip, time::Time};
 
@@ -79,7 +79,7 @@ pub struct Draft<'a> {
     members: Vec<(Option<CompactString>, Text<'a>)>,
 }
 
-/// `cluster` is added to alerts that have no such label. An alert that `is_ignored` is only counted, unless its
+/// `cluster` is the one that the sender names in its URL. An alert that `is_ignored` is only counted, unless its
 /// subject has no others.
 pub fn reduce<'a>(
     body: Body<'a>,
@@ -108,7 +108,21 @@ pub fn reduce<'a>(
             }
         }
     }
+    // Only now, since this body may be the one that names a second cluster.
+    for draft in reduced.subjects.iter_mut().filter(|draft| draft.owner.cluster.is_none()) {
+        draft.owner.cluster = rules.cluster.presumed(draft);
+    }
     reduced
+}
+
+impl Labelled for Draft<'_> {
+    fn owner(&self) -> &Owner {
+        &self.owner
+    }
+
+    fn sent(&self, name: &str) -> Option<&str> {
+        self.labels.get(name)
+    }
 }
 
 impl<'a> Body<'a> {
@@ -159,43 +173,31 @@ impl<'a> Draft<'a> {
         if let Some((_, reason)) = skip.into_iter().find(|(applies, _)| *applies) {
             return Err(Skipped { alertname: clip(alertname, KEPT_NAME_BYTES).into(), reason });
         }
-        if let Some(cluster) = cluster.filter(|cluster| !cluster.is_empty()) {
-            labels.set_default("cluster", cluster.into());
+        let posted = cluster.filter(|cluster| !cluster.is_empty());
+        if let Some(posted) = posted {
+            labels.set_default(rules.cluster.label.clone(), posted.into());
         }
 
-        let named = workload::find(&labels, rules);
+        let cluster = rules.cluster.certain(&labels, posted);
+        let namespace = namespace_label(&labels, rules, cluster.as_deref());
+        let about = About::of(&labels, namespace.map(|(_, value)| value));
         let namespace =
-            namespace_label(&labels, named.as_ref().map(|(_, workload)| workload), rules);
-        let owner = Owner {
-            cluster: labels.get("cluster").map(|cluster| clip(cluster, KEPT_LABEL_BYTES).into()),
-            namespace: namespace.map(|(_, value)| value.into()),
-        };
-        let fingerprint = fingerprint::of_alert(
-            &labels,
-            named.as_ref(),
-            (&owner, namespace.map(|(name, _)| name)),
-            rules,
-        );
-        let workload = named.map(|(_, workload)| workload);
-        // Any other `pod` is the exporter that reported the alert.
-        let pod = labels.get("pod").filter(|pod| {
-            workload.as_ref().is_some_and(|workload| pod.starts_with(&*workload.name))
-        });
+            namespace.filter(|_| !about.is_cluster_level && !is_about_api_server(&labels));
+        let owner = Owner { cluster, namespace: namespace.map(|(_, value)| value.into()) };
+        let owner_label = namespace.map(|(name, _)| name);
+        let fingerprint = fingerprint::of_alert(&labels, &about, (&owner, owner_label), rules);
+        let pod = about.pod(&labels).map(CompactString::from);
         let is_resolved = alert.status.get().eq_ignore_ascii_case("resolved");
         Ok(Self {
             fingerprint,
             owner,
-            severity: Severity::of(labels.get("severity")),
+            severity: Severity::of(&labels),
             firing: (!is_resolved).into(),
             resolved: is_resolved.into(),
             ignored: 0,
             ends_at: is_resolved.then(|| alert.ends_at.time()).flatten(),
-            members: if is_resolved {
-                Vec::new()
-            } else {
-                vec![(pod.map(Into::into), alert.starts_at)]
-            },
-            workload,
+            members: if is_resolved { Vec::new() } else { vec![(pod, alert.starts_at)] },
+            workload: about.workload.map(|(_, workload)| workload),
             labels,
             alert,
             external_url,
@@ -218,9 +220,8 @@ impl<'a> Draft<'a> {
         self.members.append(&mut other.members);
     }
 
-    /// A label as matchers see it: `namespace` is the owner.
     pub fn label(&self, name: &str) -> Option<&str> {
-        if name == "namespace" { self.owner.namespace.as_deref() } else { self.labels.get(name) }
+        self.matched(name)
     }
 
     /// `redact` sees each text whole, before it is clipped, after its name if it has one.
@@ -246,6 +247,7 @@ impl<'a> Draft<'a> {
         annotations.sort();
         annotations.dedup_by(|a, b| a.0 == b.0);
         let annotations = annotations.iter().map(|(name, value)| (&**name, &**value));
+        let labels = kept(self.labels.iter(), KEPT_LABEL_BYTES, &redact);
         Subject {
             fingerprint: self.fingerprint,
             owner: self.owner.clone(),
@@ -254,7 +256,6 @@ impl<'a> Draft<'a> {
                 .as_ref()
                 .map(|of| Workload { kind: of.kind, name: keep(&of.name) }),
             severity: self.severity,
-            labels: kept(self.labels.iter(), KEPT_LABEL_BYTES, &redact),
             annotations: kept(annotations, KEPT_ANNOTATION_BYTES, &redact),
             starts_at: self.members.iter().filter_map(|(_, start)| start.time()).min(),
             generator_url: link(self.alert.generator_url, KEPT_URL_BYTES).unwrap_or_default(),
@@ -265,7 +266,11 @@ impl<'a> Draft<'a> {
             ask: None,
             route: None,
             varying: rules.ignore.iter().filter(|it| self.labels.has(it)).map(Into::into).collect(),
-            sent_as: self.labels.sent_as.iter().copied().collect(),
+            sent_as: (self.labels.sent_as.iter())
+                .filter(|(name, sent)| sent.len() <= KEPT_NAME_BYTES && labels.get(name).is_some())
+                .map(|(name, sent)| (name, sent))
+                .collect(),
+            labels,
         }
     }
 

@@ -4,16 +4,18 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Fingerprint, Labels, Owner, Workload, fingerprint::is_left_out, owner::OWNER_LABELS,
-    workload::names_a_workload,
+    Fingerprint, Kind, Labels, Owner, Workload,
+    about::{About, names_a_workload},
+    cleanup::LabelSet,
+    fingerprint::left_out,
+    owner::names_an_owner,
 };
 use crate::time::Time;
 
 /// How many pod names a subject keeps; the rest are only counted.
 pub(super) const POD_SAMPLE: usize = 20;
 /// They say which rule fired and where, not what is wrong.
-const SENDER_LABELS: &[&str] =
-    &["alertname", "alertgroup", "grafana_folder", "cluster", "prometheus"];
+const SENDER_LABELS: &[&str] = &["alertname", "alertgroup", "grafana_folder", "prometheus"];
 /// Beside a workload, these only say what was scraped.
 const SCRAPE_LABELS: &[&str] = &["job", "service", "endpoint", "metrics_path"];
 
@@ -45,15 +47,45 @@ impl Severity {
     const NAMES: &[(Self, &[&str])] = &[
         (Self::Critical, &["critical", "crit", "page", "emergency", "fatal", "disaster", "p1"]),
         (Self::Error, &["error", "high", "major", "p2"]),
+        (Self::Warning, &["warning", "warn"]),
         (Self::Info, &["info", "information", "informational", "none", "low", "debug"]),
     ];
 
-    pub(super) fn of(label: Option<&str>) -> Self {
-        let is_label = |name: &&str| label.is_some_and(|label| label.eq_ignore_ascii_case(name));
-        Self::NAMES
-            .iter()
-            .find(|(_, names)| names.iter().any(is_label))
-            .map_or(Self::Warning, |(severity, _)| *severity)
+    /// Sloth's alerts have a `severity` only if their author adds one.
+    pub(super) fn of(labels: &LabelSet) -> Self {
+        let named = |label| {
+            let value = labels.get(label)?;
+            let is_value = |name: &&str| value.eq_ignore_ascii_case(name);
+            Self::NAMES.iter().find(|(_, names)| names.iter().any(is_value)).map(|row| row.0)
+        };
+        named("severity").or_else(|| named("sloth_severity")).unwrap_or_default()
+    }
+}
+
+/// An alert or a subject, as routes and runbooks see it.
+pub trait Labelled {
+    fn owner(&self) -> &Owner;
+
+    /// A label as it was sent, after clean-up.
+    fn sent(&self, name: &str) -> Option<&str>;
+
+    /// A label as matchers see it: `namespace` and `cluster` are the owner's.
+    fn matched(&self, name: &str) -> Option<&str> {
+        match name {
+            "namespace" => self.owner().namespace.as_deref(),
+            "cluster" => self.owner().cluster.as_deref().or_else(|| self.sent(name)),
+            _ => self.sent(name),
+        }
+    }
+}
+
+impl Labelled for Subject {
+    fn owner(&self) -> &Owner {
+        &self.owner
+    }
+
+    fn sent(&self, name: &str) -> Option<&str> {
+        self.labels.get(name)
     }
 }
 
@@ -91,24 +123,46 @@ impl Subject {
         self.labels.get("alertname").unwrap_or_default()
     }
 
-    /// A label as matchers see it: `namespace` is the owner.
     pub fn label(&self, name: &str) -> Option<&str> {
-        if name == "namespace" { self.owner.namespace.as_deref() } else { self.labels.get(name) }
+        self.matched(name)
     }
 
-    /// The labels that tell it from others of its alert name and workload, such as an application's `name`.
+    /// The labels that tell it from others of its alert name and workload, such as a topic's `partition`.
     pub fn particulars(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
+        let (labels, about) = self.read_again();
+        let is_left_out = left_out(&labels, &about);
         let workload = self.workload.as_ref().map(|workload| workload.name.as_str());
-        self.labels.iter().filter(move |&(name, value)| {
+        let workload_label = about.workload.as_ref().map(|(label, _)| *label);
+        // Where each server has its own exporter, only the exporter's job tells which server is meant.
+        let tells_server = about.is_reported
+            && self.workload.as_ref().is_some_and(|it| {
+                matches!(it.kind, Kind::ConsumerGroup | Kind::Topic | Kind::Queue)
+            });
+        let particulars = self.labels.iter().filter(|&(name, value)| {
             let is_about_workload = workload.is_some_and(|own| {
-                SCRAPE_LABELS.contains(&name) || (names_a_workload(name) && value.starts_with(own))
+                (SCRAPE_LABELS.contains(&name) && !(tells_server && name == "job"))
+                    || workload_label == Some(name)
+                    || (names_a_workload(name) && value.starts_with(own))
             });
             let is_general = is_about_workload
                 || SENDER_LABELS.contains(&name)
-                || OWNER_LABELS.contains(&name)
+                || names_an_owner(name, value, &self.owner)
+                || self.owner.cluster.as_deref() == Some(value)
                 || self.varying.iter().any(|varying| varying == name);
-            !is_general && !is_left_out(name, workload.is_some(), |it| self.labels.get(it))
-        })
+            !is_general && !is_left_out(name, value)
+        });
+        particulars.collect::<Vec<_>>().into_iter()
+    }
+
+    /// The label that names its workload, or one of the workload's pods, Jobs or ReplicaSets.
+    pub fn workload_label(&self) -> Option<&'static str> {
+        self.read_again().1.workload.map(|(label, _)| label)
+    }
+
+    fn read_again(&self) -> (LabelSet<'_>, About) {
+        let labels = LabelSet::stored(&self.labels, &self.sent_as);
+        let about = About::of(&labels, self.owner.namespace.as_deref());
+        (labels, about)
     }
 
     /// Adds what a later body said about the same subject.
@@ -136,7 +190,8 @@ impl Subject {
     pub fn example(labels: &[(&str, &str)]) -> Self {
         let labels: std::collections::BTreeMap<_, _> = labels.iter().copied().collect();
         let json = serde_json::json!({"alerts": [{"labels": labels}]}).to_string();
-        let rules = super::LabelRules::default();
+        let cluster = super::ClusterRules { is_configured: true, ..Default::default() };
+        let rules = super::LabelRules::default().in_cluster(cluster, |_| false);
         super::tests::reduced(&json, &rules).subjects[0].to_subject(&rules, |_, text| text.into())
     }
 }

@@ -27,12 +27,104 @@ fn subject(labels: &Value) -> Subject {
 
 #[test]
 fn every_label_pair_merges_or_splits_as_its_case_says() {
-    for line in fixture("cases/fingerprints.jsonl").lines() {
+    let cases = fixture("cases/fingerprints.jsonl") + &fixture("cases/exporters.jsonl");
+    for line in cases.lines() {
         let case: Value = serde_json::from_str(line).unwrap();
         let (a, b) = (subject(&case["a"]), subject(&case["b"]));
         assert_eq!(a.fingerprint == b.fingerprint, case["same"], "{}", case["id"]);
-        assert_eq!(a.owner.namespace.as_deref(), case["namespace"].as_str(), "{}", case["id"]);
+        if let Some(owner) = case.get("namespace") {
+            assert_eq!(a.owner.namespace.as_deref(), owner.as_str(), "{}", case["id"]);
+        }
     }
+}
+
+#[test]
+fn the_victim_is_named_and_its_reporter_is_not() {
+    for line in fixture("cases/victims.jsonl").lines() {
+        let case: Value = serde_json::from_str(line).unwrap();
+        let changed = |changes: &str| {
+            let mut labels = case["labels"].as_object().unwrap().clone();
+            labels.extend(case[changes].as_object().unwrap().clone());
+            subject(&labels.into())
+        };
+        let (found, id) = (subject(&case["labels"]), &case["id"]);
+        let workload = found.workload.as_ref().map(Workload::to_string);
+        assert_eq!(
+            json!([found.owner.namespace, workload, found.pod_count]),
+            json!([case["namespace"], case["workload"], case["pods"]]),
+            "{id}"
+        );
+        assert_eq!(found.fingerprint, changed("same").fingerprint, "{id}");
+        let other = changed("other");
+        assert_ne!(found.fingerprint, other.fingerprint, "{id}");
+        let shown =
+            |it: &Subject| json!([it.owner, it.workload, it.particulars().collect::<Vec<_>>()]);
+        assert_ne!(shown(&found), shown(&other), "{id}: a reader can tell the two apart");
+    }
+}
+
+/// A changed fingerprint is paid for again after an upgrade.
+#[test]
+fn the_fingerprints_of_the_first_release_hold() {
+    let cases = fixture("cases/fingerprints.jsonl");
+    let released = fixture("cases/fingerprints-0.1.txt");
+    assert_eq!(cases.lines().count(), released.lines().count());
+    for (line, released) in cases.lines().zip(released.lines()) {
+        let case: Value = serde_json::from_str(line).unwrap();
+        let fingerprint = subject(&case["a"]).fingerprint.to_string();
+        assert_eq!(format!("{} {}", &fingerprint[..16], case["id"].as_str().unwrap()), released);
+    }
+}
+
+#[test]
+fn a_page_of_sloths_is_critical_unless_its_rule_says_otherwise() {
+    let of = |labels| subject(&labels).severity;
+    assert_eq!(of(json!({"sloth_severity": "page"})), Severity::Critical);
+    assert_eq!(of(json!({"sloth_severity": "ticket"})), Severity::Warning);
+    assert_eq!(of(json!({"sloth_severity": "page", "severity": "warning"})), Severity::Warning);
+}
+
+#[test]
+fn renamed_labels_remember_how_they_were_sent() {
+    let found = subject(&json!({"k8s.namespace.name": "shop", "k8s.pod.name": "db-0"}));
+    let sent_as = json!({"k8s_namespace_name": "k8s.namespace.name", "pod": "k8s.pod.name"});
+    assert_eq!(json!(found.sent_as), sent_as);
+}
+
+fn owners(rules: &LabelRules, posted: Option<&str>, alerts: &[Value]) -> Vec<String> {
+    let alerts: Vec<_> = alerts.iter().map(|labels| json!({"labels": labels})).collect();
+    let body = json!({"alerts": alerts}).to_string();
+    let reduced = reduce(Body::parse(&body).unwrap(), rules, posted, |_| false);
+    reduced.subjects.iter().map(|draft| draft.owner.to_string()).collect()
+}
+
+#[test]
+fn a_cluster_label_is_an_ordinary_one_until_kubernetes_has_named_two() {
+    let rules = LabelRules::default();
+    let of = |job, cluster| json!({"namespace": "shop", "job": job, "cluster": cluster});
+    let one = [of("postgres", "orders"), of("postgres", "carts"), of("kube-state-metrics", "us")];
+    assert_eq!(owners(&rules, None, &one), ["shop", "shop", "shop"]);
+    let two = [of("kubelet", "us"), of("kubelet", "eu"), json!({"namespace": "shop"})];
+    assert_eq!(owners(&rules, None, &two), ["us/shop", "eu/shop", "shop"]);
+}
+
+#[test]
+fn the_url_names_the_cluster_whatever_the_labels_say() {
+    let cluster = ClusterRules { is_configured: true, ..ClusterRules::default() };
+    let rules = LabelRules::default().in_cluster(cluster, |_| false);
+    let alert = json!({"namespace": "shop", "cluster": "orders"});
+    assert_eq!(owners(&rules, Some("eu"), std::slice::from_ref(&alert)), ["eu/shop"]);
+    let body = json!({"alerts": [{"labels": alert}]}).to_string();
+    let of = |posted| reduce(Body::parse(&body).unwrap(), &rules, posted, |_| false);
+    assert_ne!(of(Some("eu")).subjects[0].fingerprint, of(Some("us")).subjects[0].fingerprint);
+}
+
+#[test]
+fn an_owner_label_that_names_no_namespace_is_passed_over() {
+    let rules = LabelRules::new(&[], &["team".into()]);
+    let rules = rules.in_cluster(ClusterRules::default(), |name| name == "payments");
+    let of = |team| json!({"namespace": "shop", "team": team});
+    assert_eq!(owners(&rules, None, &[of("payments"), of("blog")]), ["shop", "blog"]);
 }
 
 #[test]
@@ -137,7 +229,7 @@ fn configured_labels_join_the_built_in_rules() {
         &rules,
     );
     let owners: Vec<_> = found.iter().map(|subject| subject.owner.to_string()).collect();
-    assert_eq!(owners, ["a/pay", "b/pay"], "not even ignore_labels merges two owners");
+    assert_eq!(owners, ["pay", "pay"], "not even ignore_labels merges two clusters");
     assert!(found[0].particulars().all(|(name, _)| name != "build_id"));
 }
 

@@ -1,11 +1,11 @@
-//! What an alert is about: the first rule that matches names the workload.
+//! The things that an alert can be about.
 
 use std::fmt;
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use super::{LabelRules, cleanup::LabelSet, owner::namespace_label, pod_name};
+use super::cleanup::LabelSet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 pub enum Kind {
@@ -29,6 +29,45 @@ pub enum Kind {
     /// An Istio workload, whose kind the labels do not give.
     MeshWorkload,
     Probe,
+    /// A server that an exporter asks.
+    Target,
+    ReplicaSet,
+    Secret,
+    Volume,
+    CephDaemon,
+    ConsumerGroup,
+    Topic,
+    Queue,
+    /// A custom resource of a kind that is not listed here.
+    Resource,
+    Application,
+    Certificate,
+    ScaledObject,
+    Schedule,
+    HelmRelease,
+    HelmChart,
+    HelmRepository,
+    Kustomization,
+    GitRepository,
+    OCIRepository,
+    Kafka,
+    KafkaTopic,
+    KafkaUser,
+    KafkaConnect,
+    KafkaConnector,
+}
+
+impl Kind {
+    #[rustfmt::skip]
+    const RESOURCES: &[Self] = &[
+        Self::Application, Self::Certificate, Self::ScaledObject, Self::HelmRelease, Self::HelmChart,
+        Self::HelmRepository, Self::Kustomization, Self::GitRepository, Self::OCIRepository, Self::Kafka,
+        Self::KafkaTopic, Self::KafkaUser, Self::KafkaConnect, Self::KafkaConnector,
+    ];
+
+    pub(super) fn of_resource(name: &str) -> Option<Self> {
+        Self::RESOURCES.iter().copied().find(|kind| <&str>::from(kind) == name)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,91 +89,17 @@ impl fmt::Display for Workload {
             Kind::Generated => "DaemonSet or Job",
             Kind::StaticPod => "Static pod",
             Kind::MeshWorkload => "Workload",
+            Kind::CephDaemon => "Ceph daemon",
+            Kind::ConsumerGroup => "Consumer group",
             kind => kind.into(),
         };
         write!(f, "{kind} {}", self.name)
     }
 }
 
-pub(super) const MESH_SERVERS: &[(&str, Kind)] = &[
-    ("destination_workload", Kind::MeshWorkload),
-    ("dst_deployment", Kind::Deployment),
-    ("dst_statefulset", Kind::StatefulSet),
-    ("dst_daemonset", Kind::DaemonSet),
-];
-
-const PROBE_JOBS: &[&str] = &["blackbox", "probe", "snmp"];
-const NODE_EXPORTER_JOBS: &[&str] = &["node-exporter", "node_exporter"];
-
-/// Beside these, `pod` is usually the exporter.
-const OBJECTS: &[(&str, Kind)] = &[
-    ("deployment", Kind::Deployment),
-    ("statefulset", Kind::StatefulSet),
-    ("daemonset", Kind::DaemonSet),
-    ("cronjob", Kind::CronJob),
-    ("job_name", Kind::Job),
-    ("horizontalpodautoscaler", Kind::HorizontalPodAutoscaler),
-    ("poddisruptionbudget", Kind::PodDisruptionBudget),
-    ("persistentvolumeclaim", Kind::PersistentVolumeClaim),
-    ("persistentvolume", Kind::PersistentVolume),
-    ("resourcequota", Kind::ResourceQuota),
-    ("ingress", Kind::Ingress),
-];
-
 /// The label that names a workload, and that workload.
-type Named = Option<(&'static str, Workload)>;
+pub(super) type Named = Option<(&'static str, Workload)>;
 
-pub(super) fn find(labels: &LabelSet, rules: &LabelRules) -> Named {
-    first_of(labels, MESH_SERVERS)
-        .or_else(|| probe(labels))
-        .or_else(|| object(labels))
-        .or_else(|| node(labels, rules))
-        .or_else(|| {
-            Some(("pod", pod_name::workload_of_pod(labels.get("pod")?, labels.get("node"))))
-        })
-        .or_else(|| first_of(labels, &[("service_name", Kind::Service)]))
-}
-
-pub fn names_a_workload(label: &str) -> bool {
-    MESH_SERVERS.iter().chain(OBJECTS).any(|(known, _)| *known == label)
-        || matches!(label, "node" | "pod" | "service_name" | "instance")
-}
-
-fn first_of(labels: &LabelSet, table: &[(&'static str, Kind)]) -> Named {
+pub(super) fn first_of(labels: &LabelSet, table: &[(&'static str, Kind)]) -> Named {
     table.iter().find_map(|&(label, kind)| Some((label, Workload::new(kind, labels.get(label)?))))
-}
-
-fn probe(labels: &LabelSet) -> Named {
-    let instance = labels.get("instance")?;
-    let is_probe =
-        instance.contains("://") || PROBE_JOBS.iter().any(|job| labels.contains("job", job));
-    is_probe.then(|| ("instance", Workload::new(Kind::Probe, instance)))
-}
-
-fn object(labels: &LabelSet) -> Named {
-    let (label, workload) = first_of(labels, OBJECTS)?;
-    match pod_name::strip_stamp(&workload.name) {
-        Some(cron_job) if workload.kind == Kind::Job => {
-            Some((label, Workload::new(Kind::CronJob, cron_job)))
-        }
-        _ => Some((label, workload)),
-    }
-}
-
-fn node(labels: &LabelSet, rules: &LabelRules) -> Named {
-    let from_node_exporter = labels.get("job").is_some_and(|job| {
-        NODE_EXPORTER_JOBS.iter().any(|name| job.contains(name))
-            || (job == "node" && labels.contains("pod", "node-exporter"))
-    }) && labels.has("instance");
-    let names_only_a_node = || {
-        !labels.has("pod")
-            && (labels.get("job") == Some("kubelet")
-                || namespace_label(labels, None, rules).is_none())
-    };
-    let from_state_metrics = || !labels.has("uid") && labels.contains("pod", "kube-state-metrics");
-    if from_node_exporter || (labels.has("node") && (names_only_a_node() || from_state_metrics())) {
-        first_of(labels, &[("node", Kind::Node), ("instance", Kind::Node)])
-    } else {
-        None
-    }
 }

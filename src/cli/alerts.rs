@@ -8,7 +8,10 @@ use std::{
 
 use clap::Args;
 
-use super::{alertmanager, output::count};
+use super::{
+    alertmanager, directory,
+    output::{count, say},
+};
 use crate::{
     alert::{Body, Subject},
     config::Config,
@@ -35,7 +38,7 @@ pub struct Alerts {
     /// Only the alerts that match; `namespace` is the owner
     #[arg(short, long = "match", value_name = "MATCHER")]
     matchers: Vec<String>,
-    /// Add this `cluster` label where it is missing, as /alerts?cluster=NAME does
+    /// The cluster that they are from, whatever their labels say, as /alerts?cluster=NAME names it
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
 }
@@ -62,6 +65,10 @@ impl Alerts {
             Matchers::try_from(positional.chain(&self.matchers).cloned().collect::<Vec<_>>())
                 .map_err(|error| Faults::from(Fault::usage(error)))?;
 
+        for slip in config.slips().0 {
+            say(&format!("warning: {slip}"));
+        }
+        directory::read(config, settings).await;
         let mut forecaster = Forecaster::new(settings);
         let mut add = |source: &Path, json: &str| {
             let mut body = parse(source, json)?;

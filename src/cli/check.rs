@@ -157,12 +157,14 @@ async fn probe_all(config: &Config, parts: &Parts) -> Vec<Probe> {
 
 /// Those that the config names, the operators first.
 fn destinations(policy: &Policy) -> Vec<Destination> {
-    let routed = policy.routes.iter().flat_map(|route| {
-        let mail = route.to.iter().flatten().cloned().map(Destination::Mail);
-        mail.chain(route.slack_channel.clone().map(Destination::Slack))
+    let routes = policy.routes.iter().map(|route| (&route.to, &route.slack_channel));
+    let teams = policy.routes.teams.listed.values().map(|team| (&team.to, &team.slack_channel));
+    let routed = routes.chain(teams).flat_map(|(to, channel)| {
+        let mail = to.iter().flat_map(|to| to.iter()).cloned().map(Destination::Mail);
+        mail.chain(channel.clone().map(Destination::Slack))
     });
     let mut seen = BTreeSet::new();
-    ([policy.operators()].into_iter().chain(routed))
+    (policy.all_operators().into_iter().chain(routed))
         .map(|destination| policy.redirection(&destination).unwrap_or(destination))
         .filter(|destination| seen.insert(destination.clone()))
         .collect()
@@ -176,11 +178,10 @@ async fn in_time(service: &str, probe: impl Future<Output = Result<String, Strin
 /// Each Holmes once for each API key, with the models that its routes name.
 async fn probe_engines(settings: &Settings) -> Vec<Probe> {
     let mut engines = BTreeMap::<_, (_, Vec<_>)>::new();
-    for route in settings.policy.routes.iter() {
-        let Some(endpoint) = settings.endpoints.get(&route.name) else { continue };
+    for (endpoint, model) in settings.engines() {
         let key = endpoint.api_key.as_ref().map(|key| key.current().expose().to_owned());
         let (_, models) = engines.entry((&endpoint.url, key)).or_insert((endpoint, Vec::new()));
-        models.extend(settings.policy.model(route).filter(|model| !models.contains(model)));
+        models.extend(model.filter(|model| !models.contains(model)));
     }
     let holmes = Holmes::new();
     let probes = engines.values().map(async |(endpoint, models)| {

@@ -180,7 +180,7 @@ fn envelopes(policy: &Policy, batch: &Batch, ended: &Ended, whole: &Message) -> 
         let (kind, reason) = (MessageKind::Plain, Some(Reason::Withheld));
         for_owner = Message { kind, reason, report: None, withheld: false, ..for_owner };
     }
-    let audience = policy.audience(policy.scope(&batch.owner), batch.route);
+    let audience = policy.audience_of(&batch.owner, policy.scope(&batch.owner), batch.route);
     let letters = audience.into_iter().map(|destination| (destination, for_owner.clone()));
     let to_operators = whole.withheld.then(|| (policy.operators(), whole.clone()));
     let letters = letters.chain(to_operators);

@@ -8,6 +8,7 @@ mod compare;
 mod completions;
 mod cost;
 mod demo;
+mod directory;
 mod investigate;
 mod logging;
 pub mod output;

@@ -121,7 +121,8 @@ impl<'a> Outlook<'a> {
         let policy = &settings.policy;
         let mut subjects = Vec::new();
         for (investigation, batch) in (1..).zip(&forecast.batches) {
-            let audience = policy.audience(policy.scope(&batch.owner), batch.route);
+            let audience =
+                policy.audience_of(&batch.owner, policy.scope(&batch.owner), batch.route);
             subjects.extend(batch.subjects.iter().map(|subject| SubjectRow {
                 fingerprint: subject.fingerprint,
                 alertname: subject.alertname(),

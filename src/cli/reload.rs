@@ -16,8 +16,8 @@ use crate::{config::Config, pipeline::Relay};
 const POLL: Duration = Duration::from_secs(1);
 /// An editor writes in several steps; only what stays the same for this long is loaded.
 const SETTLE: Duration = Duration::from_millis(200);
-/// Deep enough for `NAME/SKILL.md` and `mail/NAME.hbs`.
-const DEPTH: usize = 3;
+/// As deep as runbooks are looked for.
+const DEPTH: usize = 6;
 /// These sections are read once, at the start.
 const NEED_A_RESTART: &[&str] = &[
     "/listen",
@@ -98,12 +98,20 @@ impl Reloader {
                     .any(|section| has_changed(&section))
                     .then_some(parts.channels);
                 relay.reload(parts.settings, channels);
+                warn_of_slips(&config, relay);
                 self.config = config;
                 relay.metrics.reload_failing.set(0);
                 info!("reloaded");
             }
         }
     }
+}
+
+pub fn warn_of_slips(config: &Config, relay: &Relay) {
+    for fault in config.slips().0 {
+        warn!(%fault, "this is skipped, and the rest holds");
+    }
+    relay.metrics.runbook_faults.set(relay.settings().runbook_faults.0.len() as i64);
 }
 
 fn folders_of(config: &Config) -> Vec<PathBuf> {

@@ -87,7 +87,7 @@ pub async fn run_all(
     let cluster = cluster(config).await?;
     if let Some(cluster) = &cluster {
         // Without the list, the audit only takes more words for namespaces.
-        let _ = cluster.read_namespaces(&config.directory, None).await;
+        let _ = cluster.read_directory(&config.directory, &settings.policy.wanted()).await;
     }
     say(&quote(settings, runs));
     if !consent.yes {
@@ -130,11 +130,18 @@ async fn require_models(
     holmes: &Holmes,
     runs: &[Run<'_>],
 ) -> anyhow::Result<()> {
-    let wanted: BTreeSet<_> =
-        runs.iter().map(|run| (&run.route.name, settings.policy.model(&run.route))).collect();
-    for (route, model) in wanted {
+    let mut seen = BTreeSet::new();
+    for run in runs {
+        // A run for an unknown cluster ends with the reason, and asks no Holmes.
+        if settings.policy.holmes(&run.batch.owner, &run.route).is_err() {
+            continue;
+        }
         let missing = || Faults::from(Fault::at_key("holmes.url", "is required"));
-        let endpoint = settings.endpoints.get(route).ok_or_else(missing)?;
+        let endpoint = settings.endpoint(&run.batch.owner, &run.route).ok_or_else(missing)?;
+        let model = settings.policy.model(&run.route);
+        if !seen.insert((endpoint.url.clone(), model)) {
+            continue;
+        }
         let found = probe_holmes(holmes, endpoint, model.as_slice()).await;
         found.map_err(|problem| anyhow!("Holmes at {}: {problem}", endpoint.url))?;
     }

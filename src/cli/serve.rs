@@ -13,7 +13,10 @@ use tokio::{
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use tracing::info;
 
-use super::{ConfigFile, logging, reload::Reloader};
+use super::{
+    ConfigFile, directory, logging,
+    reload::{Reloader, warn_of_slips},
+};
 use crate::{
     cluster::{Cluster, SwitchSource},
     config::Config,
@@ -72,6 +75,8 @@ pub(super) async fn connect(config: &Config) -> Result<Option<Cluster>, Faults> 
     let (key, advice) = match (config.switch.needs_cluster(), &config.scope.service_account) {
         (true, _) => ("switch", "; outside Kubernetes, set switch.file"),
         (false, Some(_)) => ("scope.service_account", ""),
+        _ if config.team_label.is_some() => ("team_label", "; outside Kubernetes, use teams"),
+        _ if config.self_service.is_some() => ("self_service", ""),
         (false, None) => ("facts.enabled", ""),
     };
     Ok(Some(
@@ -87,7 +92,7 @@ pub(super) struct Running {
     stop: Stop,
     tasks: TaskTracker,
     _switch: AbortOnDropHandle<()>,
-    _namespaces: Option<AbortOnDropHandle<()>>,
+    _directory: AbortOnDropHandle<()>,
 }
 
 impl Running {
@@ -97,11 +102,6 @@ impl Running {
         let (reading, follow_switch) =
             SwitchSource::new(&config.switch, cluster.as_ref()).map_err(Faults::from)?.watch();
         let switch = AbortOnDropHandle::new(tokio::spawn(follow_switch));
-        let namespaces = cluster.clone().map(|cluster| {
-            let directory = config.directory.clone();
-            let follow = async move { cluster.follow_namespaces(&directory, None).await };
-            AbortOnDropHandle::new(tokio::spawn(follow))
-        });
         let metrics = Arc::new(Metrics::new(Reason::VARIANTS));
         let engine = Engine::open(
             &config.store,
@@ -114,8 +114,17 @@ impl Running {
         let admin_listener = bind("admin.listen", config.admin.listen).await?;
         let (listen, admin) = (listener.local_addr()?, admin_listener.local_addr()?);
 
-        let relay =
-            Arc::new(Relay::new(parts.settings, parts.channels, engine, metrics, reading, cluster));
+        let relay = Arc::new(Relay::new(
+            parts.settings,
+            parts.channels,
+            engine,
+            metrics,
+            reading,
+            cluster.clone(),
+        ));
+        warn_of_slips(config, &relay);
+        let directory =
+            AbortOnDropHandle::new(tokio::spawn(directory::follow(relay.clone(), cluster)));
         let (stop, tasks) = (Stop::default(), TaskTracker::new());
         let webhook = http::webhook(relay.clone(), parts.webhook_guard, &config.limits);
         // Intake stays open while investigations drain: what it queues is safe for the next start.
@@ -128,7 +137,7 @@ impl Running {
         tasks.spawn(relay.clone().run(stop.clone()));
         tasks.close();
         info!(%listen, %admin, version = env!("CARGO_PKG_VERSION"), "listening");
-        Ok(Self { relay, listen, admin, stop, tasks, _switch: switch, _namespaces: namespaces })
+        Ok(Self { relay, listen, admin, stop, tasks, _switch: switch, _directory: directory })
     }
 
     /// Gives running investigations and messages on their way `grace` to finish; any that do not will wait again.

@@ -1,9 +1,10 @@
-//! Keeps the directory of namespaces current, by a list and a watch of their metadata.
+//! Keeps the directory of namespaces current, by a list and a watch of their metadata and of their own ConfigMaps.
 
 use std::{fmt::Debug, pin::pin, time::Duration};
 
+use compact_str::CompactString;
 use futures::TryStreamExt;
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::{
     Api, Resource, ResourceExt,
     core::PartialObjectMeta,
@@ -14,12 +15,15 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{Cluster, ClusterError};
 use crate::{
-    policy::{Directory, Listed},
+    policy::{CONFIGMAP, Directory, Listed, Wanted, Written},
+    prompt::Runbook,
     text::{clip, one_line},
 };
 
 /// Only one page of whole objects is in memory at a time.
 const PAGE_SIZE: u32 = 200;
+/// One may have a megabyte.
+const CONFIGMAPS_A_PAGE: u32 = 20;
 /// A connection that has died in silence is noticed after this long.
 const WATCH_SECONDS: u32 = 30;
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
@@ -40,7 +44,7 @@ trait Mirror {
     fn replace(&self, all: Vec<Self::Kept>);
     fn put(&self, kept: Self::Kept);
     fn delete(&self, object: &Self::Object);
-    fn lose(&self);
+    fn lose(&self) {}
 }
 
 struct Namespaces<'a> {
@@ -66,7 +70,7 @@ impl Mirror for Namespaces<'_> {
     }
 
     fn replace(&self, all: Vec<Listed>) {
-        self.directory.replace_namespaces(all);
+        self.directory.replace_teams(all, self.team_label);
     }
 
     fn put(&self, namespace: Listed) {
@@ -82,21 +86,66 @@ impl Mirror for Namespaces<'_> {
     }
 }
 
+struct ConfigMaps<'a>(&'a Directory);
+
+impl Mirror for ConfigMaps<'_> {
+    type Object = ConfigMap;
+    type Kept = (CompactString, Written);
+    const WHAT: &'static str = "the namespaces' own ConfigMaps";
+
+    /// Without the selector, a ClusterRole that names this one ConfigMap allows neither list nor watch.
+    fn config(&self) -> watcher::Config {
+        let selector = format!("metadata.name={CONFIGMAP}");
+        watcher::Config::default().fields(&selector).page_size(CONFIGMAPS_A_PAGE)
+    }
+
+    fn keep(&self, map: ConfigMap) -> Self::Kept {
+        let check =
+            |file: &str, text: &str| Runbook::check(file, text).map_err(|it| it.to_string());
+        let namespace = map.namespace().unwrap_or_default().into();
+        (namespace, Written::read(map.data.unwrap_or_default(), check))
+    }
+
+    fn replace(&self, all: Vec<Self::Kept>) {
+        self.0.replace_configmaps(all);
+    }
+
+    fn put(&self, (namespace, written): Self::Kept) {
+        self.0.put_configmap(namespace, Some(written));
+    }
+
+    fn delete(&self, map: &ConfigMap) {
+        self.0.put_configmap(map.namespace().unwrap_or_default().into(), None);
+    }
+}
+
 impl Cluster {
     /// Fills `directory` once, for a command.
-    pub async fn read_namespaces(
+    pub async fn read_directory(
         &self,
         directory: &Directory,
-        team_label: Option<&str>,
+        wanted: &Wanted,
     ) -> Result<(), ClusterError> {
-        let namespaces = Namespaces { directory, team_label };
-        let read = self.mirror(&namespaces, || false);
+        let read = async {
+            let team_label = wanted.team_label.as_deref();
+            self.mirror(&Namespaces { directory, team_label }, || false).await?;
+            if wanted.configmaps {
+                self.mirror(&ConfigMaps(directory), || false).await?;
+            }
+            Ok(())
+        };
         timeout(READ_TIMEOUT, read).await.map_err(|_| ClusterError::Slow)?
     }
 
     /// Keeps `directory` current until it is dropped.
-    pub async fn follow_namespaces(&self, directory: &Directory, team_label: Option<&str>) {
-        self.follow(&Namespaces { directory, team_label }).await;
+    pub async fn follow_directory(&self, directory: &Directory, wanted: &Wanted) {
+        let namespaces = Namespaces { directory, team_label: wanted.team_label.as_deref() };
+        let configmaps = async {
+            if wanted.configmaps {
+                self.follow(&ConfigMaps(directory)).await;
+            }
+        };
+        tokio::join!(self.follow(&namespaces), configmaps);
     }
 
     /// After any fault it lists again, since only a list proves that nothing was missed.

@@ -1,6 +1,6 @@
 //! Reads the YAML file. Its faults name the key and the line, and never quote a value: any may be a secret.
 
-use std::{path::Path, sync::LazyLock};
+use std::{collections::BTreeMap, path::Path, sync::LazyLock};
 
 use regex::Regex;
 use serde::{Deserialize, Deserializer};
@@ -52,6 +52,14 @@ pub fn section<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     yaml: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(yaml).map(Option::unwrap_or_default)
+}
+
+/// Named sections, of which each may be null.
+pub fn entries<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    yaml: D,
+) -> Result<BTreeMap<String, T>, D::Error> {
+    let entries: BTreeMap<String, Option<T>> = section(yaml)?;
+    Ok(entries.into_iter().map(|(name, entry)| (name, entry.unwrap_or_default())).collect())
 }
 
 /// A slip such as `password:hunter2` makes a key of the value, so a key is shown only as far as it looks like one.

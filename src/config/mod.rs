@@ -1,38 +1,40 @@
 //! Puts the modules' config sections together, and builds what the stages need from them.
 
+mod endpoints;
 mod environment;
 mod file;
 mod lines;
+mod policy;
 mod salvage;
 #[cfg(test)]
 mod tests;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeMap, HashSet},
     net::{Ipv4Addr, SocketAddr},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
 
-use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    alert::{LabelRules, is_namespace},
+    alert::is_namespace,
     cluster::{FactsConfig, SwitchConfig},
     fault::{Fault, Faults},
-    holmes::{Endpoint, HolmesConfig},
+    holmes::HolmesConfig,
     http::{AdminConfig, AdminGuard, Guard, LimitsConfig, WebhookAuthConfig, load_pages},
     notify::{Channels, MailConfig, Renderer, SlackConfig, WebhookConfig},
     pipeline::{Check, CheckConfig, ScopeConfig, Settings},
     policy::{
-        Action, Address, BudgetConfig, DedupConfig, Directory, GroupingConfig, Policy, Route,
-        Routes,
+        Address, BudgetConfig, ClusterConfig, DedupConfig, Directory, GroupingConfig, Route,
+        SelfServiceConfig, TeamConfig,
     },
     prompt::{Prompts, Runbooks},
     report::{RedactionConfig, Redactor},
     store::StoreConfig,
+    time::Zone,
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -52,6 +54,15 @@ pub struct Config {
     #[serde(deserialize_with = "file::section")]
     pub home_namespaces: Vec<String>,
     pub cluster_name: Option<String>,
+    pub cluster_label: Option<String>,
+    #[serde(deserialize_with = "file::entries")]
+    pub clusters: BTreeMap<String, ClusterConfig>,
+    pub team_label: Option<String>,
+    #[serde(deserialize_with = "file::entries")]
+    pub teams: BTreeMap<String, TeamConfig>,
+    pub self_service: Option<SelfServiceConfig>,
+    #[serde(deserialize_with = "file::section")]
+    pub timezone: Zone,
     #[serde(deserialize_with = "file::section")]
     pub dedup: DedupConfig,
     #[serde(deserialize_with = "file::section")]
@@ -110,14 +121,28 @@ impl Config {
         let section =
             |fault: &Fault| Some(fault.key.as_ref()?.split(['.', '[']).next()?.to_owned());
         let unread: Vec<_> = faults.0.iter().filter_map(section).collect();
+        let mut slips = config.slips();
         match config.parts() {
-            Ok(parts) => faults.or((config, parts)),
+            Ok(parts) => {
+                faults.0.append(&mut slips.0);
+                faults.or((config, parts))
+            }
             Err(Faults(mut more)) => {
+                more.append(&mut slips.0);
                 more.retain(|fault| section(fault).is_none_or(|name| !unread.contains(&name)));
                 faults.0.append(&mut more);
                 Err(faults)
             }
         }
+    }
+
+    /// What `serve` skips with a warning, and `check` fails on.
+    pub fn slips(&self) -> Faults {
+        let hidden = self.routes().map(|routes| routes.hidden()).unwrap_or_default();
+        let mut slips = self.located(hidden, Some(())).err().unwrap_or_default();
+        let runbooks = Runbooks::load_good_ones(self.runbooks.as_deref());
+        slips.0.extend(runbooks.into_iter().flat_map(|(_, faults)| faults.0));
+        slips
     }
 
     pub fn parse(
@@ -152,6 +177,8 @@ impl Config {
         self.switch.needs_cluster()
             || self.facts.is_enabled(&self.switch)
             || self.scope.service_account.is_some()
+            || self.team_label.is_some()
+            || self.self_service.is_some()
     }
 
     /// Checks everything that `serve` would, and reports every fault.
@@ -169,15 +196,13 @@ impl Config {
         ));
         let admin_guard = faults.keep(self.admin.guard());
         faults.require(self.holmes.url.is_some(), "holmes.url", "is required");
-        for (index, route) in self.routes.iter().enumerate() {
-            let has_slack = route.slack_channel.is_none()
-                || self.slack.token.is_some()
-                || self.slack.token_file.is_some();
-            faults.require(
-                has_slack,
-                &format!("routes[{index}].slack_channel"),
-                "needs slack.token",
-            );
+        let has_slack = self.slack.token.is_some() || self.slack.token_file.is_some();
+        let routes = self.routes.iter().enumerate();
+        let channels_of = (routes
+            .map(|(index, it)| (format!("routes[{index}]"), &it.slack_channel)))
+        .chain(self.teams.iter().map(|(name, it)| (format!("teams.{name}"), &it.slack_channel)));
+        for (section, _) in channels_of.filter(|(_, channel)| channel.is_some()) {
+            faults.require(has_slack, &format!("{section}.slack_channel"), "needs slack.token");
         }
         let parts = (|| {
             Some(Parts {
@@ -207,24 +232,26 @@ impl Config {
         let checks =
             faults.keep(Check::all(&self.checks, policy.as_ref().map(|policy| &policy.routes)));
         let redactor = faults.keep(Redactor::new(&self.redaction));
-        let runbooks = faults.keep(Runbooks::load(self.runbooks.as_deref()));
+        let runbooks = faults.keep(Runbooks::load_good_ones(self.runbooks.as_deref()));
         let prompts = faults.keep(Prompts::load(templates));
         let renderer = faults.keep(Renderer::load(templates, &self.mail, &self.outgoing_webhooks));
         let renderer = renderer.map(|it| it.with_log_lines_in(&self.facts.log_lines_in));
         let pages = faults.keep(load_pages(templates));
         let settings = (|| {
+            let (policy, endpoints, (runbooks, runbook_faults)) = (policy?, endpoints?, runbooks?);
             Some(Settings {
-                policy: Arc::new(policy?),
-                labels: LabelRules::new(&self.dedup.ignore_labels, &self.dedup.owner_labels),
+                labels: self.label_rules(&policy),
+                policy: Arc::new(policy),
                 redactor: redactor?,
-                runbooks: runbooks?,
+                runbooks,
+                runbook_faults,
                 prompts: prompts?,
                 renderer: renderer?,
                 pages: pages?,
                 holmes: self.holmes.clone(),
-                endpoints: endpoints?,
+                endpoints: endpoints.by_route,
+                cluster_endpoints: endpoints.by_cluster,
                 scope: self.scope.clone(),
-                cluster_name: self.cluster_name.clone(),
                 facts: self.facts.is_enabled(&self.switch).then(|| self.facts.clone()),
                 mail_connections: self.mail.max_connections,
                 checks: checks?,
@@ -261,53 +288,6 @@ impl Config {
                 "names a webhook that outgoing_webhooks does not have",
             );
         }
-    }
-
-    fn policy(&self) -> Result<Policy, Faults> {
-        let mut faults = Faults::default();
-        let (Some(routes), Some(mailboxes)) =
-            (faults.keep(Routes::new(&self.routes)), faults.keep(self.mail.mailboxes()))
-        else {
-            return Err(faults);
-        };
-        Ok(Policy {
-            routes,
-            directory: self.directory.clone(),
-            dedup: self.dedup.clone(),
-            grouping: self.grouping.clone(),
-            budget: self.budget.clone(),
-            mailboxes,
-            home_namespaces: self.home_namespaces.clone(),
-            redirect_to: self.redirect_to.clone(),
-            model: self.holmes.model.clone(),
-            concurrency: self.holmes.concurrency,
-            retry_for: self.holmes.retry_for,
-            max_queued: self.limits.max_queued,
-            retention: self.store.retention,
-        })
-    }
-
-    fn endpoints(&self, routes: &Routes) -> Result<HashMap<CompactString, Endpoint>, Faults> {
-        let (mut faults, mut endpoints) = (Faults::default(), HashMap::new());
-        let inherited = self.holmes.endpoint()?;
-        for (index, route) in
-            routes.iter().enumerate().filter(|(_, route)| route.action == Action::Investigate)
-        {
-            let key = |name| format!("routes[{index}].{name}");
-            let own_key = Endpoint::api_key(
-                &key("holmes_api_key"),
-                route.holmes_api_key.as_ref(),
-                route.holmes_api_key_file.as_ref(),
-            );
-            let api_key =
-                faults.keep(own_key).flatten().or_else(|| inherited.as_ref()?.api_key.clone());
-            if let Some(url) = route.holmes_url.as_ref().or(self.holmes.url.as_ref())
-                && let Some(endpoint) = faults.keep(Endpoint::new(&key("holmes_url"), url, api_key))
-            {
-                endpoints.insert(route.name.clone(), endpoint);
-            }
-        }
-        faults.or(endpoints)
     }
 
     /// `value` if there are no faults; otherwise each of them once, with its file and line.

@@ -3,7 +3,7 @@
 use url::{Url, form_urlencoded::byte_serialize};
 
 use crate::{
-    alert::{Subject, names_a_workload},
+    alert::Subject,
     report::{MASK, markdown::web_url},
 };
 
@@ -88,15 +88,16 @@ fn matchers(subject: &Subject) -> Vec<(String, &'static str, String)> {
         })
         .map(|(name, value)| (sent_as(name), "=", value.to_owned()))
         .collect();
-    if let Some(cluster) = &subject.owner.cluster {
-        // `?cluster=` may have added the label, and then the sender's alert has none.
-        matchers.push((sent_as("cluster"), "=~", format!("{}|", pattern(cluster))));
-    }
+    // `?cluster=` may have added the label, and then the sender's alert has none.
+    let cluster = (subject.labels.iter())
+        .filter(|(_, value)| subject.owner.cluster.as_deref() == Some(value))
+        .filter(|(name, _)| subject.workload_label() != Some(name))
+        .map(|(name, value)| (name, "=~", format!("{}|", pattern(value))));
     // A redacted or clipped value would match nothing.
     let particulars =
         subject.particulars().filter(|(_, value)| !value.contains(MASK) && !value.ends_with('…'));
     let particulars = particulars.map(|(name, value)| (name, "=", value.to_owned()));
-    for (name, op, value) in workload(subject).into_iter().chain(particulars) {
+    for (name, op, value) in cluster.chain(workload(subject)).chain(particulars) {
         let name = sent_as(name);
         if matchers.iter().all(|(known, ..)| *known != name) {
             matchers.push((name, op, value));
@@ -107,18 +108,13 @@ fn matchers(subject: &Subject) -> Vec<(String, &'static str, String)> {
 
 fn workload(subject: &Subject) -> Option<(&str, &'static str, String)> {
     let name = subject.workload.as_ref()?.name.as_str();
-    let mut labels = subject.labels.iter();
-    if let Some((label, _)) =
-        labels.find(|&(label, value)| value == name && names_a_workload(label))
-    {
-        return Some((label, "=", name.into()));
-    }
-    let generated = ["job_name", "pod"].into_iter().find_map(|label| {
-        let suffix = subject.label(label)?.strip_prefix(name)?.strip_prefix('-')?;
+    let label = subject.workload_label()?;
+    let value = subject.labels.get(label)?;
+    Some(match value.strip_prefix(name).and_then(|rest| rest.strip_prefix('-')) {
         // As many parts as this one has, so that `cart` leaves the pods of `cart-api` alone.
-        Some((label, "=~", pattern(name) + &"-[^-]+".repeat(suffix.split('-').count())))
-    });
-    generated.or_else(|| Some(("pod", "=", subject.label("pod")?.into())))
+        Some(suffix) => (label, "=~", pattern(name) + &"-[^-]+".repeat(suffix.split('-').count())),
+        None => (label, "=", value.into()),
+    })
 }
 
 #[cfg(test)]

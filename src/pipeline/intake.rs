@@ -80,7 +80,7 @@ pub(super) fn fate<'a>(
     if !switch.allows(&draft.owner) {
         return Fate::Drop(NoteKind::SwitchOff);
     }
-    let route = settings.policy.routes.select(|name| draft.label(name));
+    let route = settings.policy.routes.select(draft);
     match draft.firing {
         0 if truncated => Fate::Unproven,
         1.. if route.action == Action::Ignore => Fate::Drop(NoteKind::Ignored),
@@ -204,9 +204,7 @@ impl Settings {
         let routes = &self.policy.routes;
         let ignores = |route: &Route| route.action == Action::Ignore;
         let may_ignore = routes.iter().any(ignores);
-        reduce(body, &self.labels, cluster, |draft| {
-            may_ignore && ignores(routes.select(|name| draft.label(name)))
-        })
+        reduce(body, &self.labels, cluster, |draft| may_ignore && ignores(routes.select(draft)))
     }
 
     fn arrivals(&self, drafts: &[Draft], fates: &[Fate]) -> Vec<Arrival> {
@@ -223,7 +221,7 @@ impl Settings {
         let mut subject =
             draft.to_subject(&self.labels, |name, text| self.redactor.redact_named(name, text));
         if !draft.has_labels(&subject.labels) {
-            let matched = &self.policy.routes.select(|name| draft.label(name)).name;
+            let matched = &self.policy.routes.select(draft).name;
             subject.route =
                 (*matched != self.policy.routes.of(&subject).name).then(|| matched.clone());
         }

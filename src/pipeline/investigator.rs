@@ -46,6 +46,7 @@ pub enum Update<'a> {
 
 impl Settings {
     pub fn prompt(&self, job: &Job) -> String {
+        let language = self.policy.language(job.owner, job.route);
         let brief = Brief {
             subjects: job.subjects,
             namespace: self.policy.scope(job.owner),
@@ -53,7 +54,7 @@ impl Settings {
             runbooks: job.runbooks,
             facts: job.facts,
             history: job.history,
-            language: job.route.language.as_deref(),
+            language: language.as_deref(),
             redactor: Some(&self.redactor),
         };
         self.prompts.render(&brief).unwrap_or_else(|fault| {
@@ -172,12 +173,12 @@ impl Investigator<'_> {
     async fn request(&self, job: &Job<'_>) -> Result<Request, End> {
         let (settings, route) = (self.settings, job.route);
         let timeout = route.timeout.unwrap_or(settings.holmes.timeout);
+        for subject in job.subjects {
+            settings.policy.require_known_cluster(subject, route).map_err(End::Notice)?;
+        }
+        let endpoint = settings.endpoint(job.owner, route).cloned();
         Ok(Request {
-            endpoint: settings
-                .endpoints
-                .get(&route.name)
-                .cloned()
-                .ok_or(End::Failed(Failure::Unreachable))?,
+            endpoint: endpoint.ok_or(End::Failed(Failure::Unreachable))?,
             model: settings.policy.model(route).map(Into::into),
             kube_token: self.token(job.owner, timeout).await.map_err(End::Notice)?,
             ask: settings.prompt(job),

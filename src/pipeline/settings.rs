@@ -12,7 +12,7 @@ use crate::{
     fault::Faults,
     holmes::{Endpoint, HolmesConfig},
     notify::Renderer,
-    policy::Policy,
+    policy::{Action, HolmesOf, Policy, Route},
     prompt::{Prompts, Runbooks},
     report::Redactor,
     templates::Templates,
@@ -42,14 +42,17 @@ pub struct Settings {
     pub labels: LabelRules,
     pub redactor: Redactor,
     pub runbooks: Runbooks,
+    /// Of the runbooks that were skipped.
+    pub runbook_faults: Faults,
     pub prompts: Prompts,
     pub renderer: Renderer,
     pub pages: Templates,
     pub holmes: HolmesConfig,
     /// By route name.
     pub endpoints: HashMap<CompactString, Endpoint>,
+    /// By the name in `clusters`.
+    pub cluster_endpoints: HashMap<CompactString, Endpoint>,
     pub scope: ScopeConfig,
-    pub cluster_name: Option<String>,
     /// None if facts are off.
     pub facts: Option<FactsConfig>,
     pub mail_connections: usize,
@@ -59,6 +62,26 @@ pub struct Settings {
 impl Settings {
     /// Whether the API server that the relay talks to is that of `owner`'s cluster.
     pub fn is_local(&self, owner: &Owner) -> bool {
-        owner.cluster.is_none() || owner.cluster.as_deref() == self.cluster_name.as_deref()
+        self.policy.is_local(owner)
+    }
+
+    /// None if `owner`'s cluster is unknown, or no Holmes is configured.
+    pub fn endpoint(&self, owner: &Owner, route: &Route) -> Option<&Endpoint> {
+        match self.policy.holmes(owner, route).ok()? {
+            HolmesOf::Route(route) => self.endpoints.get(&route.name),
+            HolmesOf::Cluster(name, _) => self.cluster_endpoints.get(name),
+        }
+    }
+
+    /// Each Holmes with each model that it may be asked for. A pair can come more than once.
+    pub fn engines(&self) -> impl Iterator<Item = (&Endpoint, Option<&str>)> {
+        let clusters = [None].into_iter().chain(self.policy.clusters.listed.keys().map(Some));
+        clusters.flat_map(move |cluster| {
+            let owner = Owner { cluster: cluster.map(Into::into), namespace: None };
+            let routes = self.policy.routes.iter().filter(|it| it.action == Action::Investigate);
+            routes
+                .filter(move |route| cluster.is_none_or(|it| self.policy.may_match(route, it)))
+                .filter_map(move |it| Some((self.endpoint(&owner, it)?, self.policy.model(it))))
+        })
     }
 }

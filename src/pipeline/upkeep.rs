@@ -70,12 +70,8 @@ pub async fn unknown_models(
 ) -> Result<BTreeSet<String>, ProbeError> {
     let mut lists = std::collections::HashMap::new();
     let mut unknown = BTreeSet::new();
-    for route in settings.policy.routes.iter() {
-        let (Some(model), Some(endpoint)) =
-            (settings.policy.model(route), settings.endpoints.get(&route.name))
-        else {
-            continue;
-        };
+    for (endpoint, model) in settings.engines() {
+        let Some(model) = model else { continue };
         if !lists.contains_key(&endpoint.url) {
             lists.insert(&endpoint.url, holmes.models(endpoint).await);
         }

@@ -38,10 +38,10 @@ impl Default for BudgetConfig {
     }
 }
 
-/// One budget shared by everything that a route matches.
+/// One budget shared by everything that a route matches, or by all of a team's namespaces.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct RouteBudget {
+pub struct SharedBudget {
     pub investigations_per_day: Option<u32>,
     pub usd_per_day: Option<f64>,
 }
@@ -99,7 +99,12 @@ impl BudgetConfig {
     }
 }
 
-impl RouteBudget {
+impl SharedBudget {
+    pub(super) fn validate(&self, key: &str, faults: &mut Faults) {
+        let is_valid = self.usd_per_day.is_none_or(|usd| usd >= 0.0);
+        faults.require(is_valid, &format!("{key}.usd_per_day"), "must not be negative");
+    }
+
     pub fn limit(&self) -> Limit {
         Limit {
             runs: (self.investigations_per_day, "the route's budget.investigations_per_day"),

@@ -9,23 +9,38 @@ use std::{
 
 use compact_str::CompactString;
 
-use crate::time::HOUR;
+use super::Written;
+use crate::{alert::NamedClusters, time::HOUR};
 
 /// Clones share their content.
 #[derive(Clone, Debug, Default)]
-pub struct Directory(Arc<RwLock<Content>>);
+pub struct Directory {
+    content: Arc<RwLock<Content>>,
+    pub named_clusters: NamedClusters,
+}
 
 #[derive(Debug, Default)]
 struct Content {
     namespaces: HashMap<CompactString, Entry>,
     /// Whether the watch is running. If it is not, what was last read still holds, but may be incomplete.
     is_current: bool,
+    /// The `team_label` that the teams were read by.
+    team_label: Option<String>,
+    /// Each namespace's own ConfigMap. None until they have been listed.
+    configmaps: Option<HashMap<CompactString, Arc<Written>>>,
 }
 
 #[derive(Debug)]
 struct Entry {
     team: Option<CompactString>,
     deleted: Option<Instant>,
+}
+
+/// What a config needs of the cluster, beside the namespaces' names.
+#[derive(Clone, Default, PartialEq)]
+pub struct Wanted {
+    pub team_label: Option<String>,
+    pub configmaps: bool,
 }
 
 /// A namespace's name, and the team that its label or annotation names.
@@ -38,8 +53,23 @@ impl Directory {
         content.is_current.then(|| content.namespaces.keys().cloned().collect())
     }
 
-    pub fn team_of(&self, namespace: &str) -> Option<CompactString> {
+    /// Whether the namespaces have been listed, and `namespace` is not among them.
+    pub fn lacks(&self, namespace: &str) -> bool {
+        let namespaces = &self.read().namespaces;
+        !namespaces.is_empty() && !namespaces.contains_key(namespace)
+    }
+
+    pub(super) fn has_teams_by(&self, label: &str) -> bool {
+        self.read().team_label.as_deref() == Some(label)
+    }
+
+    pub(super) fn team_of(&self, namespace: &str) -> Option<CompactString> {
         self.read().namespaces.get(namespace)?.team.clone()
+    }
+
+    pub fn replace_teams(&self, all: Vec<Listed>, team_label: Option<&str>) {
+        self.replace_namespaces(all);
+        self.write().team_label = team_label.map(Into::into);
     }
 
     pub fn replace_namespaces(&self, all: Vec<Listed>) {
@@ -66,11 +96,34 @@ impl Directory {
         self.write().is_current = false;
     }
 
+    pub(super) fn has_configmaps(&self) -> bool {
+        self.read().configmaps.is_some()
+    }
+
+    pub(super) fn written_by(&self, namespace: &str) -> Option<Arc<Written>> {
+        self.read().configmaps.as_ref()?.get(namespace).cloned()
+    }
+
+    pub fn replace_configmaps(&self, all: Vec<(CompactString, Written)>) {
+        let all = all.into_iter().map(|(namespace, written)| (namespace, Arc::new(written)));
+        self.write().configmaps = Some(all.collect());
+    }
+
+    /// None deletes it.
+    pub fn put_configmap(&self, namespace: CompactString, written: Option<Written>) {
+        let mut content = self.write();
+        let all = content.configmaps.get_or_insert_default();
+        match written {
+            Some(written) => all.insert(namespace, Arc::new(written)),
+            None => all.remove(&namespace),
+        };
+    }
+
     fn read(&self) -> RwLockReadGuard<'_, Content> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner)
+        self.content.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn write(&self) -> RwLockWriteGuard<'_, Content> {
-        self.0.write().unwrap_or_else(PoisonError::into_inner)
+        self.content.write().unwrap_or_else(PoisonError::into_inner)
     }
 }

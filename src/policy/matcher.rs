@@ -30,6 +30,21 @@ impl Matcher {
             != self.negated
     }
 
+    /// Whether this surely accepts every value that `other` does.
+    fn covers(&self, other: &Self) -> bool {
+        let is_word = |text: &str| text.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+        let values: Option<Vec<_>> = match (&other.pattern, other.negated) {
+            (None, false) => Some(vec![other.value.as_str()]),
+            (Some(_), false) => {
+                other.value.split('|').map(|it| is_word(it).then_some(it)).collect()
+            }
+            (_, true) => None,
+        };
+        self.name == other.name
+            && (self.to_string() == other.to_string()
+                || values.is_some_and(|all| all.into_iter().all(|it| self.accepts(Some(it)))))
+    }
+
     /// Whether this is a plain `name="value"`.
     pub fn is_equality(&self) -> bool {
         !self.negated && self.pattern.is_none()
@@ -61,6 +76,14 @@ pub struct Matchers(pub Vec<Matcher>);
 impl Matchers {
     pub fn matches<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
         self.0.iter().all(|matcher| matcher.accepts(label(&matcher.name)))
+    }
+
+    /// Whether these surely hold wherever `other` do.
+    pub(super) fn cover(&self, other: &Self) -> bool {
+        self.0.iter().all(|own| {
+            let accepts_anything = own.pattern.is_some() && !own.negated && own.value == ".*";
+            accepts_anything || other.0.iter().any(|other| own.covers(other))
+        })
     }
 }
 
@@ -130,7 +153,25 @@ fn next_matcher(rest: &mut &str) -> Result<Matcher, String> {
 
 /// A regular expression that must match a whole value.
 pub(super) fn whole_value_pattern(pattern: &str) -> Result<Regex, String> {
-    compile_pattern(&format!("^(?:{pattern})$"))
+    compile_pattern(&format!("^(?:{})$", without_quoting(pattern)))
+}
+
+/// Go's expressions take what stands between `\Q` and `\E` literally; this crate's have no such form.
+fn without_quoting(mut pattern: &str) -> String {
+    let mut plain = String::new();
+    while let Some((before, after)) = pattern.split_once('\\') {
+        plain += before;
+        if let Some(quoted) = after.strip_prefix('Q') {
+            let (literal, rest) = quoted.split_once(r"\E").unwrap_or((quoted, ""));
+            plain += &regex::escape(literal);
+            pattern = rest;
+        } else {
+            let mut chars = after.chars();
+            plain.extend(std::iter::once('\\').chain(chars.next()));
+            pattern = chars.as_str();
+        }
+    }
+    plain + pattern
 }
 
 /// Takes a quoted string, or bare text up to `ends`, and the spaces after it.
@@ -180,6 +221,14 @@ mod tests {
         assert!(!holds(r#"a_b=~"x|y""#, Some("xy")), "patterns are anchored");
         assert!(holds(r#"a_b="""#, None) && holds("a_b!=x", None) && !holds("a_b=~.+", None));
         assert!(holds(r#"a_b="x,\"y\"""#, Some(r#"x,"y""#)));
+    }
+
+    #[test]
+    fn quoted_text_in_a_pattern_is_literal() {
+        assert!(holds(r#"a_b=~"\Qdb.example\E.*""#, Some("db.example:5432")));
+        assert!(!holds(r#"a_b=~"\Qdb.example\E.*""#, Some("db-example:5432")));
+        assert!(holds(r#"a_b=~"x\Q(""#, Some("x(")), "to the end, if it is not closed");
+        assert!(holds(r#"a_b=~"\\\\Q""#, Some(r"\Q")), "an escaped backslash starts nothing");
     }
 
     #[test]

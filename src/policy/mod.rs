@@ -1,6 +1,8 @@
 //! Every decision, as a pure function of records and a time that the store passes in.
 
+mod audience;
 mod budget;
+mod clusters;
 mod cost;
 mod directory;
 mod life;
@@ -10,18 +12,24 @@ mod plan;
 mod reason;
 mod recipients;
 mod routes;
+mod self_service;
 mod settings;
 mod switch;
+mod teams;
 
+pub use audience::{Recipient, Source};
 pub use budget::{Account, BudgetConfig, Grant, Ledger, Spend, grant};
+pub use clusters::{ClusterConfig, Clusters, HolmesOf};
 pub use cost::{Price, Usage};
-pub use directory::{Directory, Listed};
+pub use directory::{Directory, Listed, Wanted};
 pub use life::{DedupConfig, Hold, Life, Sighting, Span, Step};
 pub use matcher::{Matcher, MatcherError, Matchers};
 pub use pacing::{Allowance, MAX_DELIVERY_DELAY, retry_at};
 pub use plan::{GroupingConfig, Outage, Plan, Situation, Wait};
 pub use reason::{Failure, Reason};
-pub use recipients::{Address, Destination, Mailboxes, NamePattern};
+pub use recipients::{Address, Addresses, Destination, Mailboxes, NamePattern};
 pub use routes::{Action, Route, Routes};
+pub use self_service::{CONFIGMAP, OwnSettings, SelfService, SelfServiceConfig, Written};
 pub use settings::Policy;
 pub use switch::Switch;
+pub use teams::{Team, TeamConfig, Teams};

@@ -59,6 +59,13 @@ pub enum Reason {
          needs. The operators should raise its idle timeout."
     )]
     ProxyTimeout(u64),
+    /// Holds the cluster's name.
+    #[error(
+        "It is from the cluster \"{0}\", and the relay does not know which Holmes runs there. Its operators can \
+         set cluster_name if that is the relay's own cluster, or else add it to clusters. If the name is not a \
+         Kubernetes cluster's, they can set cluster_label, or post to /alerts?cluster=NAME."
+    )]
+    UnknownCluster(String),
 }
 
 impl Reason {

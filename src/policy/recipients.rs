@@ -1,11 +1,12 @@
 //! Where messages go.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, ops::Deref, str::FromStr};
 
 use regex::Regex;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::matcher::whole_value_pattern;
+use crate::alert::is_platform;
 
 /// Namespaces whose mailbox, if it exists, belongs to somebody else: often to everybody.
 const NO_MAILBOX: &[&str] = &[
@@ -33,6 +34,10 @@ const NO_MAILBOX: &[&str] = &[
     "webmaster",
     "www",
 ];
+
+/// Those of them that no team is called.
+const EVERYBODY: &[&str] =
+    &["all", "everybody", "everyone", "staff", "root", "postmaster", "abuse"];
 
 /// A mail address without a display name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -66,6 +71,75 @@ impl TryFrom<String> for Address {
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
+    }
+}
+
+/// Written as a list, as one address, or as several with commas between them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Addresses(Vec<Address>);
+
+impl Deref for Addresses {
+    type Target = [Address];
+
+    fn deref(&self) -> &[Address] {
+        &self.0
+    }
+}
+
+impl FromStr for Addresses {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        split_addresses(text).map(written_address).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+/// A comma in a quoted name, as in `"Lee, Ana" <ana@example.com>`, parts nothing.
+pub(super) fn split_addresses(text: &str) -> impl Iterator<Item = &str> {
+    let mut is_quoted = false;
+    let parts = text.split(move |c| {
+        is_quoted ^= c == '"';
+        !is_quoted && matches!(c, ',' | ';' | '\n')
+    });
+    parts.map(str::trim).filter(|part| !part.is_empty())
+}
+
+/// Braces are legal in an address, but in a config they are a template that nothing fills in.
+pub(super) fn written_address(text: &str) -> Result<Address, String> {
+    if text.contains(['{', '}']) {
+        return Err(format!(
+            "`{text}` is not filled in here; for an address by team, write mail.team_to: \"dl-{{team}}@example.com\""
+        ));
+    }
+    text.parse()
+}
+
+impl<'de> Deserialize<'de> for Addresses {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(AddressesVisitor)
+    }
+}
+
+struct AddressesVisitor;
+
+impl<'de> de::Visitor<'de> for AddressesVisitor {
+    type Value = Addresses;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("mail addresses, such as [ana@example.com, ben@example.com]")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Addresses, E> {
+        let addresses: Addresses = text.parse().map_err(E::custom)?;
+        if addresses.is_empty() { Err(E::custom("holds no mail address")) } else { Ok(addresses) }
+    }
+
+    fn visit_seq<S: de::SeqAccess<'de>>(self, mut items: S) -> Result<Addresses, S::Error> {
+        let mut all = Vec::new();
+        while let Some(item) = items.next_element::<String>()? {
+            all.extend(Self.visit_str::<S::Error>(&item)?.0);
+        }
+        Ok(Addresses(all))
     }
 }
 
@@ -105,6 +179,22 @@ impl TryFrom<String> for NamePattern {
     }
 }
 
+impl NamePattern {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn matches(&self, namespace: &str) -> bool {
+        self.1.is_match(namespace)
+    }
+}
+
+impl fmt::Display for NamePattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
 impl From<NamePattern> for String {
     fn from(pattern: NamePattern) -> Self {
         pattern.0
@@ -117,22 +207,30 @@ pub struct Mailboxes {
     pub domain: Option<String>,
     pub prefix: String,
     pub namespaces: Option<Vec<NamePattern>>,
-    pub default_to: Address,
+    /// Holds `{team}`.
+    pub team_to: Option<String>,
+    /// At least one.
+    pub default_to: Addresses,
     pub send_resolved: bool,
 }
 
 impl Mailboxes {
-    /// A namespace's own address, or `default_to` if it has none.
-    pub fn of(&self, namespace: &str) -> Address {
+    pub fn of_namespace(&self, namespace: &str) -> Option<Address> {
         let has_mailbox = match &self.namespaces {
-            Some(patterns) => patterns.iter().any(|pattern| pattern.1.is_match(namespace)),
-            None => !NO_MAILBOX.contains(&namespace) && !namespace.starts_with("kube-"),
+            Some(patterns) => patterns.iter().any(|pattern| pattern.matches(namespace)),
+            None => !NO_MAILBOX.contains(&namespace) && !is_platform(namespace),
         };
-        let own = self
-            .domain
-            .as_ref()
-            .filter(|_| has_mailbox)
-            .map(|domain| format!("{}{namespace}@{domain}", self.prefix));
-        own.and_then(|address| address.parse().ok()).unwrap_or_else(|| self.default_to.clone())
+        let domain = self.domain.as_ref().filter(|_| has_mailbox)?;
+        format!("{}{namespace}@{domain}", self.prefix).parse().ok()
+    }
+
+    /// None unless the name could be a label's value. An annotation can hold anything, such as another address.
+    pub fn of_team(&self, team: &str) -> Option<Address> {
+        let is_plain = team.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        let filled = self.team_to.as_ref().filter(|_| is_plain)?.replace("{team}", team);
+        let address = written_address(&filled).ok()?;
+        let user = address.as_str().split('@').next()?.to_lowercase();
+        let is_somebody_elses = user.eq_ignore_ascii_case(team) && EVERYBODY.contains(&&*user);
+        (!is_somebody_elses).then_some(address)
     }
 }

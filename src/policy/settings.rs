@@ -3,15 +3,18 @@
 use std::time::Duration;
 
 use super::{
-    Address, BudgetConfig, DedupConfig, Destination, Directory, GroupingConfig, Mailboxes, Route,
-    Routes, Span,
+    Address, BudgetConfig, Clusters, DedupConfig, Destination, Directory, GroupingConfig, HolmesOf,
+    Mailboxes, Route, Routes, SelfService, Span,
 };
-use crate::alert::Owner;
+use crate::{alert::Owner, time::Zone};
 
 #[derive(Clone, Debug)]
 pub struct Policy {
     pub routes: Routes,
     pub directory: Directory,
+    pub clusters: Clusters,
+    pub self_service: Option<SelfService>,
+    pub timezone: Zone,
     pub dedup: DedupConfig,
     pub grouping: GroupingConfig,
     pub budget: BudgetConfig,
@@ -34,31 +37,12 @@ impl Policy {
             .filter(|namespace| !self.home_namespaces.iter().any(|home| home == namespace))
     }
 
-    /// Who is told about an investigation that kept to `scope`.
     pub fn audience(&self, scope: Option<&str>, route: &Route) -> Vec<Destination> {
-        let by_default = scope.map_or_else(
-            || self.mailboxes.default_to.clone(),
-            |namespace| self.mailboxes.of(namespace),
-        );
-        // An unscoped run may have read any namespace.
-        if scope.is_none() && !route.unscoped {
-            return vec![Destination::Mail(by_default)];
-        }
-        let mail =
-            route.to.clone().unwrap_or_else(|| vec![by_default]).into_iter().map(Destination::Mail);
-        let slack = route.slack_channel.clone().map(Destination::Slack);
-        let webhooks = route.webhooks.iter().cloned().map(Destination::Webhook);
-        let mut audience = Vec::new();
-        for destination in mail.chain(slack).chain(webhooks) {
-            if !audience.contains(&destination) {
-                audience.push(destination);
-            }
-        }
-        audience
+        self.audience_of(&Owner { cluster: None, namespace: scope.map(Into::into) }, scope, route)
     }
 
     pub fn operators(&self) -> Destination {
-        Destination::Mail(self.mailboxes.default_to.clone())
+        Destination::Mail(self.mailboxes.default_to[0].clone())
     }
 
     /// Where `redirect_to` sends what is meant for `destination`, if that is somewhere else.
@@ -74,12 +58,18 @@ impl Policy {
         route.model.as_deref().or(self.model.as_deref())
     }
 
-    /// Names the Holmes and model that a route uses, since those fail together.
     pub fn engine(&self, route: &Route) -> String {
-        let url = route
-            .holmes_url
-            .as_ref()
-            .map(|url| format!("{}{}", url.origin().ascii_serialization(), url.path()));
+        self.engine_of(&Owner::default(), route)
+    }
+
+    /// Names the Holmes and model for `owner`'s subjects on `route`, since those fail together.
+    pub fn engine_of(&self, owner: &Owner, route: &Route) -> String {
+        let url = match self.holmes(owner, route) {
+            Ok(HolmesOf::Route(route)) => route.holmes_url.as_ref(),
+            Ok(HolmesOf::Cluster(_, cluster)) => cluster.holmes_url.as_ref(),
+            Err(_) => None,
+        };
+        let url = url.map(|url| format!("{}{}", url.origin().ascii_serialization(), url.path()));
         format!("{} {}", url.unwrap_or_default(), self.model(route).unwrap_or_default())
     }
 

@@ -52,6 +52,13 @@ struct Field {
     line: Option<usize>,
 }
 
+impl Runbook {
+    /// Whether `text` would load.
+    pub fn check(file: &str, text: &str) -> Result<(), Faults> {
+        Entry::parse(file, Path::new(file), text).map(drop)
+    }
+}
+
 impl Entry {
     pub fn parse(name: &str, file: &Path, text: &str) -> Result<Self, Faults> {
         // Text pasted from a wiki comes with no-break spaces.

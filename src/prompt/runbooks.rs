@@ -22,8 +22,9 @@ macro_rules! embedded {
     };
 }
 
-const BUILT_IN: [(&str, &str); 8] = embedded![
+const BUILT_IN: [(&str, &str); 9] = embedded![
     "crash-loop",
+    "errors-and-latency",
     "failed-job",
     "full-volume",
     "image-pull",
@@ -35,6 +36,8 @@ const BUILT_IN: [(&str, &str); 8] = embedded![
 
 /// A runbook is paid for with every step of every run that it matches.
 const MAX_BYTES: u64 = 256 * 1024;
+/// How many folders deep runbooks are looked for, counting the configured one.
+const FOLDER_DEPTH: usize = 6;
 const STALE_AFTER_DAYS: i32 = 90;
 
 /// The built-in ones first, so that the user's have the last word in a prompt.
@@ -42,11 +45,18 @@ const STALE_AFTER_DAYS: i32 = 90;
 pub struct Runbooks(Vec<(PathBuf, Entry)>);
 
 impl Runbooks {
+    /// Fails if any runbook has a fault.
     pub fn load(folder: Option<&Path>) -> Result<Self, Faults> {
+        let (runbooks, skipped) = Self::load_good_ones(folder)?;
+        skipped.or(runbooks)
+    }
+
+    /// Those that can be used, and the faults of the others: one team's slip must not stop every team's alerts.
+    pub fn load_good_ones(folder: Option<&Path>) -> Result<(Self, Faults), Faults> {
         let mut faults = Faults::default();
         let mut own = BTreeMap::<String, (PathBuf, Entry)>::new();
         let files = folder.map(|folder| {
-            files_in(folder).map_err(|error| {
+            files_in(folder, FOLDER_DEPTH).map_err(|error| {
                 Fault::in_file(folder, None, format!("cannot read the runbooks folder: {error}"))
             })
         });
@@ -67,15 +77,33 @@ impl Runbooks {
             }
         }
         entries.extend(own.into_values().filter(|(_, entry)| !entry.switched_off));
-        faults.or(Self(entries))
+        Ok((Self(entries), faults))
+    }
+
+    /// A namespace's own, each with its file's name. They are for nobody else, so they need no matchers.
+    pub fn of_namespace(files: &[(String, String)]) -> Self {
+        let entries = files.iter().filter_map(|(file, text)| {
+            let name = file.rsplit_once('.').map_or(&**file, |(name, _)| name);
+            let mut entry = Entry::parse(name, Path::new(file), text).ok()?;
+            entry.matchers.get_or_insert_default();
+            (!entry.switched_off).then(|| (file.into(), entry))
+        });
+        Self(entries.collect())
     }
 
     /// Those that match any of the subjects, each once.
     pub fn matching(&self, subjects: &[Subject]) -> Vec<&Runbook> {
+        self.matching_in_team(subjects, None)
+    }
+
+    /// As `matching`, where `team` stands in for the label of that name, if teams are configured.
+    pub fn matching_in_team(&self, subjects: &[Subject], team: Option<&str>) -> Vec<&Runbook> {
         let entries = self.0.iter().map(|(_, entry)| entry);
         let matching = entries.filter(|entry| {
             entry.matchers.as_ref().is_some_and(|matchers| {
-                subjects.iter().any(|subject| matchers.matches(|name| subject.label(name)))
+                subjects.iter().any(|subject| {
+                    matchers.matches(|name| team.filter(|_| name == "team").or(subject.label(name)))
+                })
             })
         });
         matching.map(|entry| &entry.runbook).collect()
@@ -106,6 +134,11 @@ impl Runbooks {
 
 fn read(name: &str, file: &Path) -> Result<Entry, Faults> {
     let fault = |error: io::Error| Fault::in_file(file, None, error);
+    if file.is_dir() {
+        let message =
+            "this folder cannot be read, or lies too deep, so its runbooks are not loaded";
+        return Err(Fault::in_file(file, None, message).into());
+    }
     if fs::metadata(file).map_err(fault)?.len() > MAX_BYTES {
         let message = format!("a runbook may have at most {} KiB", MAX_BYTES / 1024);
         return Err(Fault::in_file(file, None, message).into());
@@ -113,15 +146,22 @@ fn read(name: &str, file: &Path) -> Result<Entry, Faults> {
     Entry::parse(name, file, &text::read_file(file).map_err(fault)?)
 }
 
-/// Each `NAME.md` and `NAME/SKILL.md`, with its name.
-fn files_in(folder: &Path) -> io::Result<Vec<(String, PathBuf)>> {
+/// Each `NAME.md` and `NAME/SKILL.md`, named by its path, and each folder that could not be looked into.
+fn files_in(folder: &Path, depth: usize) -> io::Result<Vec<(String, PathBuf)>> {
     let mut files = Vec::new();
     for (name, path) in visible(folder)? {
         if path.is_dir() {
-            let skills = visible(&path)?
-                .into_iter()
-                .filter(|(file, _)| file.eq_ignore_ascii_case("SKILL.md"));
-            files.extend(skills.map(|(_, file)| (name.clone(), file)));
+            let Some(inner) = (depth > 1).then(|| files_in(&path, depth - 1).ok()).flatten() else {
+                files.push((name, path));
+                continue;
+            };
+            // The other files of a skill are its references.
+            match inner.iter().find(|(inner, _)| inner.eq_ignore_ascii_case("SKILL")) {
+                Some((_, skill)) => files.push((name, skill.clone())),
+                None => {
+                    files.extend(inner.into_iter().map(|(it, file)| (format!("{name}/{it}"), file)))
+                }
+            }
         } else if let Some((name, extension)) = name.rsplit_once('.')
             && extension.eq_ignore_ascii_case("md")
         {

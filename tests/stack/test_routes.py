@@ -88,24 +88,24 @@ def test_a_route_on_a_redacted_label_holds_for_a_rise_a_resend_and_a_retry(
     assert mailpit.mails(to="shop@example.com") == []
 
 
-def test_a_broken_edit_keeps_the_last_good_runbook_and_a_good_one_is_loaded(
+def test_a_bad_runbook_is_skipped_at_the_start_and_on_a_reload(
     start_relay, fake_holmes, mailpit, tmp_path
 ):
-    runbook = tmp_path / "runbooks/shop.md"
-    runbook.parent.mkdir()
+    folder = tmp_path / "runbooks"
+    (folder / "shop").mkdir(parents=True)
 
-    def write(matcher, advice):
-        replace_file(runbook, f"---\nmatchers: ['{matcher}']\n---\n{advice}\n")
+    def write(name, matcher, advice):
+        replace_file(folder / name, f"---\nmatchers: ['{matcher}']\n---\n{advice}\n")
 
-    write('namespace="shop"', "Look at the axolotl.")
-    relay = start_relay(runbooks=str(runbook.parent))
-
-    write('namespace=~"("', "Look at nothing.")
-    relay.wait_for_metric("reload_failing")
+    write("shop/crash.md", 'namespace="shop"', "Look at the axolotl.")
+    write("bad.md", 'namespace=~"("', "Look at nothing.")
+    relay = start_relay(runbooks=str(folder))
+    assert relay.metric("runbook_faults") == 1 and "bad.md" in relay.log
+    assert relay.cli("check", "--config=relay.yaml").returncode == 2
     relay.post(crash_loop(deployment="cart"))
     mailpit.wait_for_mails(1)
 
-    write('namespace="shop"', "Look at the pangolin.")
+    write("shop/crash.md", 'namespace="shop"', "Look at the pangolin.")
     relay.wait_for_reload()
     assert relay.metric("reload_failing") == 0
     relay.post(crash_loop(deployment="checkout"))
@@ -114,3 +114,5 @@ def test_a_broken_edit_keeps_the_last_good_runbook_and_a_good_one_is_loaded(
     first, second = fake_holmes.runs
     assert "axolotl" in first.prompt
     assert "pangolin" in second.prompt
+    (folder / "bad.md").unlink()
+    wait_for(lambda: relay.metric("runbook_faults") == 0, "the metric to fall")

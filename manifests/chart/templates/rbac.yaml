@@ -1,7 +1,7 @@
 {{ include "holmes-relay.account" (dict "root" . "resource" "configmaps" "object" (print .Values.name "-switch") "verbs" "get, list, watch") }}
 {{- $facts := .Values.config.facts.enabled }}
 {{- $ownerAccount := .Values.config.scope.service_account }}
-{{- if or $facts $ownerAccount }}
+{{- if or $facts $ownerAccount .Values.config.team_label .Values.config.self_service }}
 {{- $name := printf "%s-%s" .Values.name .Release.Namespace }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -27,6 +27,12 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get]
+  {{- end }}
+  {{- if .Values.config.self_service }}
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [holmes-relay]
+    verbs: [list, watch]
   {{- end }}
   {{- with $ownerAccount }}
   - apiGroups: [""]

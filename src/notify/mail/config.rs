@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     fault::{Fault, Faults},
-    policy::{Address, Mailboxes, NamePattern},
+    policy::{Address, Addresses, Mailboxes, NamePattern},
     secret::Secret,
 };
 
@@ -20,7 +20,9 @@ pub struct MailConfig {
     pub domain: Option<String>,
     pub prefix: String,
     pub namespaces: Option<Vec<NamePattern>>,
-    pub default_to: Option<Address>,
+    /// Holds `{team}`.
+    pub team_to: Option<String>,
+    pub default_to: Option<Addresses>,
     pub send_resolved: bool,
     pub max_connections: usize,
     pub max_per_minute: Option<u32>,
@@ -36,6 +38,7 @@ impl Default for MailConfig {
             domain: None,
             prefix: String::new(),
             namespaces: None,
+            team_to: None,
             default_to: None,
             send_resolved: true,
             max_connections: 2,
@@ -97,14 +100,30 @@ impl MailConfig {
             "mail.prefix",
             "cannot start a mail address",
         );
+        let is_template = |text: &String| {
+            let filled = text.replace("{team}", "shop").parse::<Addresses>();
+            text.contains("{team}") && filled.is_ok_and(|addresses| addresses.len() == 1)
+        };
+        faults.require(
+            self.team_to.as_ref().is_none_or(is_template),
+            "mail.team_to",
+            "must be one address with {team} in it, such as \"dl-{team}@example.com\"",
+        );
+        faults.require(
+            !self.prefix.contains('{'),
+            "mail.prefix",
+            "is not filled in; see mail.team_to",
+        );
+        let default_to = self.default_to.clone().filter(|addresses| !addresses.is_empty());
         let missing = Fault::at_key("mail.default_to", "is required: it gets what has no owner");
-        let Some(default_to) = faults.keep(self.default_to.clone().ok_or(missing)) else {
+        let Some(default_to) = faults.keep(default_to.ok_or(missing)) else {
             return Err(faults);
         };
         faults.or(Mailboxes {
             domain: domain.map(Into::into),
             prefix: self.prefix.clone(),
             namespaces: self.namespaces.clone(),
+            team_to: self.team_to.clone(),
             default_to,
             send_resolved: self.send_resolved,
         })

@@ -68,7 +68,7 @@ fn all_faults_are_listed_at_once() {
 #[test]
 fn a_domain_or_prefix_that_makes_no_address_is_a_fault() {
     let mailboxes = mail_config(json!({"domain": "@example.com", "prefix": "k8s-"})).mailboxes();
-    assert_eq!(mailboxes.unwrap().of("shop").as_str(), "k8s-shop@example.com");
+    assert_eq!(mailboxes.unwrap().of_namespace("shop").unwrap().as_str(), "k8s-shop@example.com");
     let config = mail_config(json!({"domain": "a b", "prefix": "a@", "default_to": null}));
     assert_eq!(config.mailboxes().unwrap_err().0.len(), 3);
 }

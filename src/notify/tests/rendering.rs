@@ -66,7 +66,7 @@ fn a_report_names_the_applications_that_one_exporter_speaks_for() {
         parse(&eml).body_html(0).unwrap().into_owned(),
     );
     for form in [text, html, slack_sections(&envelope).concat()] {
-        assert!(form.contains("name=web") && form.contains("name=search"), "{form}");
+        assert!(form.contains("Application web") && form.contains("Application search"), "{form}");
         assert!(!form.contains("argocd-metrics"), "{form}");
     }
 }

@@ -58,7 +58,7 @@ fn the_usual_alerts_each_have_one_built_in_runbook() {
     ] {
         assert_eq!(names(&runbooks, alertname, "shop"), [name]);
     }
-    assert!(names(&runbooks, "ChatRoomLatency", "shop").is_empty());
+    assert!(names(&runbooks, "ChatRoomCrowded", "shop").is_empty());
     assert_eq!(runbooks.warnings(Time(u64::MAX)), []);
 }
 

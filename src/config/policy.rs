@@ -1,0 +1,78 @@
+//! Puts the policy together from the sections that decide who is told and which Holmes is asked.
+
+use super::Config;
+use crate::{
+    alert::{ClusterRules, LabelRules},
+    fault::Faults,
+    policy::{Clusters, Policy, Routes, Teams},
+};
+
+impl Config {
+    pub(super) fn policy(&self) -> Result<Policy, Faults> {
+        let mut faults = Faults::default();
+        let names = self.clusters.keys().map(|name| ("clusters", name));
+        let labels = self.cluster_label.iter().map(|label| ("cluster_label", label));
+        for (key, name) in names.chain(labels) {
+            faults.require(!name.trim().is_empty(), key, "has an empty name");
+        }
+        let is_template = self.redirect_to.as_ref().is_some_and(|it| it.as_str().contains('{'));
+        faults.require(!is_template, "redirect_to", "must be one address; nothing is filled in");
+        let is_isolated = self.scope.service_account.is_some();
+        let self_service =
+            self.self_service.as_ref().and_then(|it| faults.keep(it.build(is_isolated)));
+        let (Some(routes), Some(mailboxes)) =
+            (faults.keep(self.routes()), faults.keep(self.mail.mailboxes()))
+        else {
+            return Err(faults);
+        };
+        faults.require(
+            mailboxes.team_to.is_none() || routes.teams.are_configured(),
+            "mail.team_to",
+            "needs team_label or teams, to say which team a namespace has",
+        );
+        faults.or(Policy {
+            routes,
+            directory: self.directory.clone(),
+            clusters: Clusters { rules: self.cluster_rules(), listed: self.clusters.clone() },
+            self_service,
+            timezone: self.timezone.clone(),
+            dedup: self.dedup.clone(),
+            grouping: self.grouping.clone(),
+            budget: self.budget.clone(),
+            mailboxes,
+            home_namespaces: self.home_namespaces.clone(),
+            redirect_to: self.redirect_to.clone(),
+            model: self.holmes.model.clone(),
+            concurrency: self.holmes.concurrency,
+            retry_for: self.holmes.retry_for,
+            max_queued: self.limits.max_queued,
+            retention: self.store.retention,
+        })
+    }
+
+    pub(super) fn routes(&self) -> Result<Routes, Faults> {
+        let teams = Teams {
+            label: self.team_label.clone(),
+            listed: self.teams.clone(),
+            directory: self.directory.clone(),
+            clusters: self.cluster_rules(),
+        };
+        let trusted = [&*self.home_namespaces, &self.scope.shared_namespaces].concat();
+        Routes::new(&self.routes, teams, trusted)
+    }
+
+    pub(super) fn label_rules(&self, policy: &Policy) -> LabelRules {
+        let directory = self.directory.clone();
+        LabelRules::new(&self.dedup.ignore_labels, &self.dedup.owner_labels)
+            .in_cluster(policy.clusters.rules.clone(), move |name| directory.lacks(name))
+    }
+
+    fn cluster_rules(&self) -> ClusterRules {
+        let label = self.cluster_label.as_deref().unwrap_or("cluster").trim().replace('.', "_");
+        let own = self.cluster_name.clone().filter(|name| !name.is_empty());
+        let is_configured = own.is_some()
+            || !self.clusters.is_empty()
+            || self.routes.iter().any(|route| route.names_a_cluster(&label));
+        ClusterRules { label, own, is_configured, named: self.directory.named_clusters.clone() }
+    }
+}

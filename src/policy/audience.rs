@@ -1,0 +1,128 @@
+//! Who is told about an owner's alerts, in which language, and which setting says so.
+
+use std::fmt;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use super::{Address, Destination, Policy, Route, Team};
+use crate::{alert::Owner, time::Zone};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recipient {
+    pub destination: Destination,
+    pub source: Source,
+}
+
+/// The setting that a recipient came from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+pub enum Source {
+    #[strum(to_string = "the route {0}")]
+    Route(CompactString),
+    #[strum(to_string = "teams.{0}")]
+    Team(CompactString),
+    #[strum(to_string = "mail.team_to")]
+    TeamTo,
+    #[strum(to_string = "the namespace's ConfigMap holmes-relay")]
+    ConfigMap,
+    #[strum(to_string = "the namespace's mailbox")]
+    Mailbox,
+    #[strum(to_string = "mail.default_to, since the namespace has no mailbox")]
+    NoMailbox,
+    #[strum(to_string = "mail.default_to, since the run is unscoped")]
+    Unscoped,
+}
+
+/// For people: `dl-geo@example.com (mail.team_to)`.
+impl fmt::Display for Recipient {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} (from {})", self.destination, self.source)
+    }
+}
+
+fn mail(addresses: &[Address], source: &Source) -> Vec<Recipient> {
+    let recipient = |to: &Address| Recipient {
+        destination: Destination::Mail(to.clone()),
+        source: source.clone(),
+    };
+    addresses.iter().map(recipient).collect()
+}
+
+impl Policy {
+    pub fn team(&self, owner: &Owner) -> Option<Team<'_>> {
+        self.routes.teams.of(owner)
+    }
+
+    /// Who is told about an investigation for `owner` that kept to `scope`.
+    pub fn audience_of(
+        &self,
+        owner: &Owner,
+        scope: Option<&str>,
+        route: &Route,
+    ) -> Vec<Destination> {
+        self.recipients(owner, scope, route).into_iter().map(|it| it.destination).collect()
+    }
+
+    /// As `audience`, each with its reason.
+    pub fn recipients(&self, owner: &Owner, scope: Option<&str>, route: &Route) -> Vec<Recipient> {
+        // An unscoped run may have read any namespace.
+        if scope.is_none() && !route.unscoped {
+            return mail(&self.mailboxes.default_to, &Source::Unscoped);
+        }
+        let team = self.team(owner);
+        let config = team.as_ref().and_then(|it| Some((it.config?, Source::Team(it.name.clone()))));
+        let of_route = Source::Route(route.name.clone());
+        let own = scope.map(|_| self.own_settings(owner).to).unwrap_or_default();
+        let listed = (route.to.as_ref().map(|to| mail(to, &of_route))).or_else(|| {
+            config.as_ref().and_then(|(it, source)| Some(mail(it.to.as_ref()?, source)))
+        });
+        let mut all = match listed {
+            Some(listed) => listed,
+            None if own.is_empty() => self.derived(team.as_ref(), scope),
+            None => Vec::new(),
+        };
+        all.extend(mail(&own, &Source::ConfigMap));
+        let slack = (route.slack_channel.clone().map(|channel| (channel, of_route.clone())))
+            .or_else(|| config.and_then(|(it, source)| Some((it.slack_channel.clone()?, source))));
+        all.extend(
+            slack.map(|(it, source)| Recipient { destination: Destination::Slack(it), source }),
+        );
+        all.extend(route.webhooks.iter().map(|name| Recipient {
+            destination: Destination::Webhook(name.clone()),
+            source: of_route.clone(),
+        }));
+        let mut seen = std::collections::HashSet::new();
+        all.retain(|recipient| seen.insert(recipient.destination.clone()));
+        all
+    }
+
+    /// The address that follows from a team's or a namespace's name.
+    fn derived(&self, team: Option<&Team>, scope: Option<&str>) -> Vec<Recipient> {
+        let mailboxes = &self.mailboxes;
+        if let Some(address) = team.and_then(|team| mailboxes.of_team(&team.name)) {
+            return mail(&[address], &Source::TeamTo);
+        }
+        match scope.map(|namespace| mailboxes.of_namespace(namespace)) {
+            Some(Some(address)) => mail(&[address], &Source::Mailbox),
+            Some(None) => mail(&mailboxes.default_to, &Source::NoMailbox),
+            None => mail(&mailboxes.default_to, &Source::Unscoped),
+        }
+    }
+
+    pub fn all_operators(&self) -> Vec<Destination> {
+        self.mailboxes.default_to.iter().cloned().map(Destination::Mail).collect()
+    }
+
+    /// The route's, else the namespace's own, else the team's.
+    pub fn language(&self, owner: &Owner, route: &Route) -> Option<String> {
+        let is_for_team = self.scope(owner).is_some() || route.unscoped;
+        let of_team = || self.team(owner).filter(|_| is_for_team)?.config?.language.clone();
+        route.language.clone().or_else(|| self.own_settings(owner).language).or_else(of_team)
+    }
+
+    /// Of the times in `owner`'s messages to `destination`. The operators read all teams' in their own.
+    pub fn timezone(&self, owner: &Owner, destination: &Destination) -> &Zone {
+        let team = self.team(owner).filter(|_| !self.all_operators().contains(destination));
+        team.and_then(|team| team.config?.timezone.as_ref()).unwrap_or(&self.timezone)
+    }
+}

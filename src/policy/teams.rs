@@ -1,0 +1,122 @@
+//! Teams. A namespace's team comes from the Namespace or from the config, never from an alert, whose labels a tenant
+//! can write.
+
+use std::{cmp::Reverse, collections::BTreeMap, fmt};
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use super::{Addresses, Directory, NamePattern, budget::SharedBudget};
+use crate::{
+    alert::{ClusterRules, Owner},
+    fault::Faults,
+    time::Zone,
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct TeamConfig {
+    pub namespaces: Vec<NamePattern>,
+    pub to: Option<Addresses>,
+    pub slack_channel: Option<String>,
+    pub language: Option<String>,
+    pub timezone: Option<Zone>,
+    pub budget: SharedBudget,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Teams {
+    /// `team_label`.
+    pub label: Option<String>,
+    pub listed: BTreeMap<String, TeamConfig>,
+    pub directory: Directory,
+    pub clusters: ClusterRules,
+}
+
+pub struct Team<'a> {
+    pub name: CompactString,
+    /// None if only a Namespace names it.
+    pub config: Option<&'a TeamConfig>,
+    pub found_by: FoundBy<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum FoundBy<'a> {
+    Label(&'a str),
+    Pattern(&'a NamePattern),
+}
+
+/// For people: `checkout, by the namespace's label team`.
+impl fmt::Display for Team<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = &self.name;
+        match self.found_by {
+            FoundBy::Label(label) => write!(f, "{name}, by `{label}` on the Namespace"),
+            FoundBy::Pattern(it) => write!(f, "{name}, by `{it}` in teams.{name}.namespaces"),
+        }
+    }
+}
+
+impl Teams {
+    pub fn validate(&self, faults: &mut Faults) {
+        let is_key = |label: &String| {
+            !label.is_empty()
+                && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+        };
+        let form = "must be the key of a label or an annotation, such as example.com/team";
+        faults.require(self.label.as_ref().is_none_or(is_key), "team_label", form);
+        let mut owners = BTreeMap::new();
+        for (name, team) in &self.listed {
+            let key = |key| format!("teams.{name}.{key}");
+            faults.require(!name.trim().is_empty(), "teams", "a team needs a name");
+            team.budget.validate(&key("budget"), faults);
+            let tells_nobody =
+                team.to.as_ref().is_some_and(|to| to.is_empty()) && team.slack_channel.is_none();
+            faults.require(!tells_nobody, &key("to"), "leaves no recipient");
+            for pattern in &team.namespaces {
+                if let Some(other) = owners.insert(pattern.as_str(), name).filter(|it| *it != name)
+                {
+                    let twice = format!("team {other} has `{pattern}` too");
+                    faults.require(false, &key("namespaces"), &twice);
+                }
+            }
+        }
+    }
+
+    /// Without any, `team` is an ordinary label to a route.
+    pub fn are_configured(&self) -> bool {
+        self.label.is_some() || !self.listed.is_empty()
+    }
+
+    /// Whether teams come from the Namespaces, and those have not been read yet.
+    pub fn are_unread(&self) -> bool {
+        self.label.as_ref().is_some_and(|label| !self.directory.has_teams_by(label))
+    }
+
+    pub fn of(&self, owner: &Owner) -> Option<Team<'_>> {
+        let namespace = owner.namespace.as_deref()?;
+        self.labelled(owner, namespace).or_else(|| self.matched(namespace))
+    }
+
+    /// In another cluster, a namespace of the same name may be another team's.
+    fn labelled(&self, owner: &Owner, namespace: &str) -> Option<Team<'_>> {
+        let label = self.label.as_deref()?;
+        let is_local = self.clusters.is_local(owner.cluster.as_deref());
+        let name = is_local.then(|| self.directory.team_of(namespace)).flatten()?;
+        Some(Team { config: self.listed.get(&*name), name, found_by: FoundBy::Label(label) })
+    }
+
+    /// The namespace's very name wins, and else the pattern that spells out most.
+    fn matched(&self, namespace: &str) -> Option<Team<'_>> {
+        let patterns = self
+            .listed
+            .iter()
+            .flat_map(|team| team.1.namespaces.iter().map(move |pattern| (team, pattern)));
+        let ((name, config), pattern) =
+            patterns.filter(|(_, it)| it.matches(namespace)).min_by_key(|(_, pattern)| {
+                let letters = pattern.as_str().chars().filter(|c| c.is_alphanumeric() || *c == '-');
+                (pattern.as_str() != namespace, Reverse(letters.count()))
+            })?;
+        Some(Team { name: name.into(), config: Some(config), found_by: FoundBy::Pattern(pattern) })
+    }
+}
