@@ -23,6 +23,8 @@ use crate::{
 /// The last event repeats the whole conversation: about 5 MB for a context of a million tokens.
 pub(super) const MAX_EVENT_BYTES: usize = 16 << 20;
 pub(super) const MAX_STREAM_BYTES: usize = 256 << 20;
+/// More than a model writes. Parsed, parameters can take eighty times their size.
+const MAX_PARAMS_BYTES: usize = 256 << 10;
 
 pub(super) enum Event {
     TokenCount(Metadata),
@@ -136,7 +138,12 @@ fn parse(name: &str, json: &str) -> serde_json::Result<Event> {
         }
         "ai_message" => Event::Message,
         "start_tool_calling" => Event::ToolStarted,
-        "tool_calling_result" => Event::ToolEnded(tool_call(data()?)),
+        "tool_calling_result" => match data()? {
+            data if data.result.params.0.len() > MAX_PARAMS_BYTES => {
+                Event::End(Ending::Stopped(Reason::SizeLimit))
+            }
+            data => Event::ToolEnded(tool_call(data)),
+        },
         "ai_answer_end" => {
             let Data { analysis, metadata, .. } = data()?;
             Event::Answer { text: analysis.0, metadata: metadata.unwrap_or_default() }

@@ -169,6 +169,14 @@ mod tests {
                 &[("namespace", "shop"), ("topic", "orders"), ("user", MASK), ("job", "kafka")],
                 r#"namespace="shop",job="kafka",topic="orders""#,
             ),
+            (
+                &[
+                    ("k8s.namespace.name", "shop"),
+                    ("k8s.deployment.name", "cart"),
+                    ("db.name", "x"),
+                ],
+                r#"k8s.namespace.name="shop",k8s.deployment.name="cart",db.name="x""#,
+            ),
             (&[("job", "kubelet"), ("service", "kubelet")], r#"job="kubelet",service="kubelet""#),
             (
                 &[

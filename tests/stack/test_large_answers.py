@@ -41,12 +41,15 @@ def answers():
 
 class Talker(FakeHolmes):
     answer = ""
+    params = None
 
     def handle(self, request):
         if request.command == "GET":
             return super().handle(request)
         request.json()
         request.begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        if self.params:
+            send(request, "tool_calling_result", result={"params": self.params})
         send(request, "ai_answer_end", analysis=f"**Cause:** {CAUSE}\n\n## Evidence\n{self.answer}")
         return request.wfile.write(b"0\r\n\r\n")
 
@@ -117,3 +120,36 @@ def test_on_a_phone_a_wide_table_scrolls_and_breaks_no_word(start_relay, talker,
         page.screenshot(path=tmp_path / "phone.png", full_page=True)
         assert page.evaluate(BROKEN_WORDS) == []
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_message_about_200_alerts_of_500_labels_takes_bounded_memory(start_relay, cleanup):
+    slack, receiver = cleanup.enter_context(Slack()), cleanup.enter_context(Receiver())
+    everywhere = {"slack_channel": CHANNEL, "webhooks": ["tickets"]}
+    relay = start_relay(
+        slack=slack.config,
+        grouping={"max_subjects": 200, "wait": "1s"},
+        outgoing_webhooks=[{"name": "tickets", "url": receiver.url}],
+        routes=[{"matchers": [], "action": "plain", **everywhere}],
+    )
+    idle = peak_bytes(relay)
+    alerts = [crash_loop("shop", f"app{number}")[0] for number in range(200)]
+    for alert in alerts:
+        for part in ("labels", "annotations"):
+            alert[part] |= {f"l{number}": "&&&&&" for number in range(480)}
+
+    relay.post(alerts)
+
+    relay.wait_for_metric("deliveries_total", at_least=3, outcome="sent")
+    print(f"{(peak_bytes(relay) - idle) // MIB} MiB")
+    assert peak_bytes(relay) - idle < 128 * MIB
+
+
+def test_a_tool_call_with_megabytes_of_parameters_ends_the_run(start_relay, talker, mailpit):
+    talker.params = {"rows": [{"a": 0}] * 800_000}
+    relay = start_relay(holmes={"url": talker.url})
+    idle = peak_bytes(relay)
+
+    relay.post(crash_loop())
+
+    assert "its limit of output" in mailpit.wait_for_mail("plain").text
+    assert peak_bytes(relay) - idle < 64 * MIB

@@ -36,8 +36,9 @@ pub struct View {
 
 impl View {
     pub fn new(envelope: &Envelope, format: Format, room: Room) -> Self {
-        let writer = Writer { format, room };
         let all = &envelope.messages;
+        let writer =
+            Writer { format, room, subjects: all.iter().map(|it| it.subjects.len()).sum() };
         let (messages, more_messages) = writer.list(all, |each| MessageView::new(each, writer));
         let first = all.first();
         let owner = first.map(|message| message.owner.clone()).unwrap_or_default();

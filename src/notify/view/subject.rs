@@ -66,11 +66,6 @@ impl SubjectView {
         .map(|(name, state)| PodView { name: writer.line(name), state: writer.line(&state) })
         .collect();
         let events = facts.map_or(&[][..], |facts| &facts.events);
-        let pairs = |all: Vec<(&str, &str)>| {
-            let (shown, _) =
-                writer.list(&all, |(name, value)| (writer.line(name), writer.line(value)));
-            shown.into_iter().collect()
-        };
         let summary = summary_of(subject);
         let description = annotation(subject, &["description", "message"]);
         Self {
@@ -81,9 +76,9 @@ impl SubjectView {
             starts_at: subject.starts_at,
             summary: summary.map(|text| writer.line(text)),
             description: description.filter(|&it| Some(it) != summary).map(|it| writer.line(it)),
-            labels: pairs(subject.labels.iter().collect()),
-            particulars: pairs(subject.particulars().collect()),
-            annotations: pairs(subject.annotations.iter().collect()),
+            labels: writer.labels(subject.labels.iter()),
+            particulars: writer.labels(subject.particulars()),
+            annotations: writer.labels(subject.annotations.iter()),
             more_pods: (subject.pod_count as usize).saturating_sub(pods.len()),
             pods,
             events: writer.list(events, |each| writer.line(each)).0,

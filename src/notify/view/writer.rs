@@ -1,6 +1,6 @@
 //! The one way by which outside text enters a view: cleaned, cut to size and fit for its format.
 
-use std::fmt::Display;
+use std::{collections::BTreeMap, fmt::Display};
 
 use url::Url;
 
@@ -10,6 +10,11 @@ use crate::{
 };
 
 const MAX_LINE_BYTES: usize = 1000;
+/// For the labels of all subjects of a delivery together, and again for their annotations. Templates copy what
+/// they are given several times, so a full digest of the largest alerts would take hundreds of MiB.
+const MAX_LABEL_BYTES: usize = 512 << 10;
+/// What a label costs beside its name and value.
+const BYTES_PER_LABEL: usize = 48;
 /// More than fits into HTML mail or Slack, so finding that out need not cost the whole of a longer answer.
 const MAX_FITTED_BYTES: usize = 128 << 10;
 
@@ -72,6 +77,8 @@ impl Room {
 pub struct Writer {
     pub format: Format,
     pub room: Room,
+    /// How many the delivery has.
+    pub subjects: usize,
 }
 
 impl Writer {
@@ -95,6 +102,22 @@ impl Writer {
             Format::Slack => to_slack(&markdown),
             Format::Markdown => printable(&markdown),
         }
+    }
+
+    /// As many of one subject's labels or annotations as fit into its share.
+    pub fn labels<'a>(
+        self,
+        all: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> BTreeMap<String, String> {
+        let mut left = MAX_LABEL_BYTES / self.subjects.max(1);
+        let fitting = all.filter(|(name, value)| {
+            let bytes = name.len() + value.len().min(MAX_LINE_BYTES) + BYTES_PER_LABEL;
+            left.checked_sub(bytes).inspect(|rest| left = *rest).is_some()
+        });
+        fitting
+            .take(self.room.items)
+            .map(|(name, value)| (self.line(name), self.line(value)))
+            .collect()
     }
 
     pub fn url(self, url: &Url) -> String {
