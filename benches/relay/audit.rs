@@ -1,69 +1,94 @@
-//! The audit of 60 tool calls, with 10 MB of output and with ten times that.
+//! The audit of 60 tool calls and the answer, with 10 MB of output and with ten times that.
 
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use holmes_relay::report::{Auditor, RedactionConfig, Redactor, ToolCall};
+use holmes_relay::report::{Auditor, Redactor, Report, Scope, ToolCall, Verdict};
 use serde_json::json;
 
 use crate::{median, ms};
 
 const CALLS: usize = 60;
+const NAMESPACES: usize = 200;
 
-/// A log, a table, JSON and metrics in turn, all within `shop`.
-fn call(number: usize, bytes: usize) -> ToolCall {
-    let repeated = |line: &str| line.repeat(bytes / line.len());
-    let pod = r#"{"metadata": {"name": "cart-7d9f8b6c5d-2xk9p", "namespace": "shop"}, "status": {"phase": "Running"}},"#;
-    let series =
-        r#"{"metric": {"namespace": "shop", "pod": "cart-0"}, "value": [1800000000, "1"]},"#;
+/// The owner's log, a table of all namespaces, the owner's manifests and unselected series in turn. They speak of
+/// `pods` different pods.
+fn call(number: usize, bytes: usize, pods: usize) -> ToolCall {
+    let lines = |line: &dyn Fn(usize, String) -> String| {
+        let mut text = String::new();
+        for pod in (number * bytes / 40..).map(|count| count % pods) {
+            text += &line(pod % NAMESPACES, format!("ledger{}-7d9f8b6c5d-{pod:05x}", pod / 10));
+            if text.len() >= bytes {
+                break;
+            }
+        }
+        text
+    };
     let (tool, params, data) = match number % 4 {
         0 => (
             "fetch_pod_logs",
             json!({"namespace": "shop", "pod_name": "cart-0"}),
-            repeated("2027-01-02T09:00:00Z ERROR connection to redis refused\n"),
+            lines(&|team, _| {
+                format!("2027-01-02T09:00:00Z ERROR connection to redis-{team} refused\n")
+            }),
         ),
         1 => (
             "bash",
             json!({"command": "kubectl get pods -A"}),
-            format!("NAMESPACE   NAME     READY\n{}", repeated("shop        cart-0   1/1\n")),
+            "NAMESPACE   NAME     READY   STATUS\n".to_owned()
+                + &lines(&|team, pod| format!("team-{team}   {pod}   1/1   Running\n")),
         ),
         2 => (
             "bash",
             json!({"command": "kubectl get pods -A -o json"}),
-            format!(r#"{{"items": [{}{{}}]}}"#, repeated(pod)),
+            format!(
+                r#"{{"items": [{}{{}}]}}"#,
+                lines(&|n, _| format!(
+                    r#"{{"metadata": {{"name": "cart-{n}", "namespace": "shop"}}, "status": {{"phase": "Running"}}}},"#
+                ))
+            ),
         ),
         _ => (
             "execute_prometheus_instant_query",
             json!({"query": "up"}),
-            format!(r#"{{"data": {{"result": [{}{{}}]}}}}"#, repeated(series)),
+            format!(
+                r#"{{"data": {{"result": [{}{{}}]}}}}"#,
+                lines(&|team, pod| format!(
+                    r#"{{"metric": {{"namespace": "team-{team}", "pod": "{pod}"}}, "value": [1800000000, "1"]}},"#
+                ))
+            ),
         ),
     };
-    ToolCall {
-        tool: tool.into(),
-        toolset: tool.into(),
-        status: "success".into(),
-        params,
-        data,
-        ..ToolCall::default()
-    }
+    ToolCall { tool: tool.into(), status: "success".into(), params, data, ..ToolCall::default() }
+}
+
+fn audit(calls: &[ToolCall]) -> Report {
+    let existing = Some((0..NAMESPACES).map(|team| format!("team-{team}").into()).collect());
+    let scope = Scope { namespace: "shop".into(), shared: Vec::new(), existing };
+    let mut auditor = Auditor::new(Some(scope), ["loki"], &Redactor::default());
+    let evidence = "- cart-0 logs `connection to redis-1 refused` since 09:00\n".repeat(50);
+    let answer = format!("**Cause:** Redis is down.\n## Evidence\n{evidence}- team-7 is busy");
+    let mut report = Report { verdict: Verdict::read(&answer), ..Report::default() };
+    report.audit.calls = calls.iter().map(|call| auditor.audit(call)).collect();
+    auditor.finish(&mut report);
+    report
 }
 
 pub fn run() -> Result<()> {
-    let mut auditor =
-        Auditor::new(Some("shop"), &[], ["loki"], &Redactor::new(&RedactionConfig::default())?);
-    for megabytes in [10, 100] {
+    for (megabytes, pods) in [(10, 10_000), (100, 10_000), (100, 10_000_000)] {
         let calls: Vec<_> =
-            (0..CALLS).map(|number| call(number, megabytes * 1_000_000 / CALLS)).collect();
+            (0..CALLS).map(|number| call(number, megabytes * 1_000_000 / CALLS, pods)).collect();
         let mut times = Vec::new();
         for _ in 0..5 {
             let start = Instant::now();
-            ensure!(
-                calls.iter().all(|call| auditor.audit(call).foreign.is_empty()),
-                "a call was taken for a breach"
-            );
+            let report = audit(&calls);
             times.push(start.elapsed());
+            ensure!(report.audit.cuts.len() == 1, "not just the neighbour's line was cut");
+            ensure!(report.is_withheld() == (pods > 10_000), "the bound on names is misjudged");
         }
-        println!("{CALLS} calls, {megabytes} MB: {}", ms(median(times)));
+        let pods =
+            if pods > 10_000 { "more names than are kept".into() } else { format!("{pods} pods") };
+        println!("{CALLS} calls, {megabytes} MB, {pods}: {}", ms(median(times)));
     }
     Ok(())
 }

@@ -169,8 +169,7 @@ fn findings() -> Findings {
         toolset: toolset.into(),
         description: "kubectl get pods --namespace team-0 --output wide".into(),
         status,
-        wasted: false,
-        foreign: Vec::new(),
+        ..Call::default()
     };
     let calls = [("kubernetes/core", CallStatus::Ok), ("grafana/loki", CallStatus::Empty)];
     let report = Report {
@@ -179,7 +178,7 @@ fn findings() -> Findings {
             evidence: "- It was `OOMKilled` at its limit of 256Mi.\n".repeat(10),
             ..Verdict::default()
         },
-        audit: Audit { calls: calls.repeat(4).into_iter().map(call).collect() },
+        audit: Audit { calls: calls.repeat(4).into_iter().map(call).collect(), ..Audit::default() },
         usage: Usage { input_tokens: 40_000, output_tokens: 1500, usd: 0.19, estimated: false },
         ..Report::default()
     };

@@ -8,7 +8,7 @@ use crate::{
     report::{
         Audit, Call, CallStatus, Change, CheckResult, Confidence, ContainerFacts, Diversion,
         Envelope, EventFacts, Facts, Level, LogEntry, LogFacts, Message, MessageKind, PodFacts,
-        Report, Rollout, Verdict,
+        Report, Rollout, Rule, Verdict,
     },
     time::{HOUR, MINUTE, Time},
 };
@@ -121,7 +121,7 @@ fn subject(deployment: &str) -> Subject {
 
 fn call(toolset: &str, description: &str, status: CallStatus) -> Call {
     let (tool, toolset, description) = ("query".into(), toolset.into(), description.into());
-    Call { tool, toolset, description, status, wasted: false, foreign: vec![] }
+    Call { tool, toolset, description, status, ..Call::default() }
 }
 
 fn report() -> Report {
@@ -147,7 +147,7 @@ fn report() -> Report {
     ];
     Report {
         verdict,
-        audit: Audit { calls },
+        audit: Audit { calls, ..Audit::default() },
         model: Some("example-model".into()),
         runbooks: vec!["crash-loop".into()],
         usage: Usage { input_tokens: 39_800, output_tokens: 1400, usd: 0.19, estimated: false },
@@ -271,7 +271,8 @@ fn withheld() -> Message {
     let mut report = report();
     report.verdict.confidence = Some(Confidence::Low);
     let breach = call("kubernetes/core", "kubectl get pods -n billing", CallStatus::Ok);
-    report.audit.calls.push(Call { foreign: vec!["billing".into()], ..breach });
+    let rule = Some(Rule::OtherNamespace);
+    report.audit.calls.push(Call { foreign: vec!["billing".into()], rule, ..breach });
     Message { withheld: true, report: Some(report), ..investigated() }
 }
 

@@ -13,7 +13,7 @@ use crate::{
     holmes::{Ending, Holmes, Progress, Request},
     policy::{Failure, Reason, Route, Usage},
     prompt::{Brief, Prompts, Runbook},
-    report::{Auditor, Call, Facts, History, Report, Verdict, read_check},
+    report::{Auditor, Call, Facts, History, Report, Scope, Verdict, read_check},
     secret::Secret,
 };
 
@@ -45,6 +45,20 @@ pub enum Update<'a> {
 }
 
 impl Settings {
+    fn auditor(&self, job: &Job) -> Auditor {
+        let scope = self.policy.scope(job.owner).map(|namespace| Scope {
+            namespace: namespace.into(),
+            shared: self.scope.shared_namespaces.clone(),
+            existing: self.is_local(job.owner).then(|| self.policy.directory.names()).flatten(),
+        });
+        // Also of runbooks that the prompt leaves out, so that `compare` can count what they save.
+        let matching = self.runbooks.matching(job.subjects);
+        let excluded = matching.iter().flat_map(|runbook| &runbook.do_not_use);
+        let mut auditor = Auditor::new(scope, excluded, &self.redactor);
+        auditor.allow(&(job.subjects, job.facts, job.history));
+        auditor
+    }
+
     pub fn prompt(&self, job: &Job) -> String {
         let language = self.policy.language(job.owner, job.route);
         let brief = Brief {
@@ -123,13 +137,10 @@ impl Investigator<'_> {
             Err(end) => return (end, findings),
         };
 
-        // Also of runbooks that the prompt leaves out, so that `compare` can count what they save.
-        let matching = settings.runbooks.matching(job.subjects);
-        let excluded = matching.iter().flat_map(|runbook| &runbook.do_not_use);
-        let mut auditor =
-            Auditor::new(scope, &settings.scope.shared_namespaces, excluded, &settings.redactor);
+        let mut auditor = settings.auditor(&job);
         let runbooks = job.runbooks.iter().map(|runbook| runbook.name.clone()).collect();
         let mut report = Report { model: request.model.clone(), runbooks, ..Report::default() };
+        report.audit.had_evidence = job.facts.iter().any(Facts::has_findings);
         let on_progress = |progress| match progress {
             Progress::Spent(usage) => {
                 report.usage = usage;
@@ -166,6 +177,7 @@ impl Investigator<'_> {
             Some(Ending::Failed(failure)) => End::Failed(failure),
             None => End::Interrupted { started: true },
         };
+        auditor.finish(&mut report);
         (findings.prompt, findings.report) = (request.ask, Some(report));
         (end, findings)
     }

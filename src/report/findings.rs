@@ -1,6 +1,6 @@
 //! The records that a run leaves.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -19,10 +19,13 @@ pub struct ToolCall {
     pub params: serde_json::Value,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum CallStatus {
+    #[default]
     Ok,
     /// It worked and found nothing.
     Empty,
@@ -31,8 +34,33 @@ pub enum CallStatus {
     Denied,
 }
 
+/// The rule behind a finding of the audit. Its name is its heading in `docs/audit.md`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Rule {
+    /// The call named another namespace and got something back.
+    OtherNamespace,
+    /// It got another tenant's logs, manifests, events or config.
+    OtherContent,
+    UnreadableCommand,
+    TooManyNames,
+    /// It withholds nothing: the call is shown as unverified.
+    UnknownTool,
+    NameInCause,
+    NameInLine,
+}
+
+/// A line of the answer that is not for the owner.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Cut {
+    pub line: String,
+    /// The first of another tenant's names that it holds.
+    pub name: String,
+}
+
 /// What the audit keeps of a tool call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub tool: String,
     pub toolset: String,
@@ -41,13 +69,32 @@ pub struct Call {
     pub status: CallStatus,
     /// It went to a system that a runbook excludes.
     pub wasted: bool,
-    /// The namespaces outside the scope that it named or got data from.
+    /// The namespaces outside the scope that it got data from. Any of them withholds the report.
     pub foreign: Vec<String>,
+    /// Why it does, or that the tool is unknown. None in a report of format 1.
+    #[serde(default)]
+    pub rule: Option<Rule>,
+    /// Its description holds another tenant's name, so the owner is shown only the tool.
+    #[serde(default)]
+    pub is_hidden: bool,
 }
 
 impl Call {
     pub fn failed(&self) -> bool {
         matches!(self.status, CallStatus::Failed | CallStatus::Denied)
+    }
+
+    /// What the audit says of its scope, with the rule.
+    pub fn finding(&self) -> Option<String> {
+        let reached = || format!("reached {}", self.foreign.join(", "));
+        let Some(rule) = self.rule else { return (!self.foreign.is_empty()).then(reached) };
+        let finding = match rule {
+            Rule::UnknownTool => return Some("unverified: unknown_tool".into()),
+            Rule::UnreadableCommand => "may have read any namespace".into(),
+            Rule::TooManyNames => "gave more names than can be checked".into(),
+            _ => reached(),
+        };
+        Some(format!("{finding}: {}", <&str>::from(rule)))
     }
 }
 
@@ -59,6 +106,14 @@ pub(super) fn is_bookkeeping(tool: &str) -> bool {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Audit {
     pub calls: Vec<Call>,
+    #[serde(default)]
+    pub cuts: Vec<Cut>,
+    /// In the owner's copy, where it stands in for `cuts`.
+    #[serde(default)]
+    pub lines_cut: usize,
+    /// The prompt held evidence that the relay had read.
+    #[serde(default)]
+    pub had_evidence: bool,
 }
 
 impl Audit {
@@ -74,9 +129,10 @@ impl Audit {
         self.calls.iter().filter(|call| !call.foreign.is_empty())
     }
 
-    /// No query succeeded, so the answer rests on nothing that Holmes read.
+    /// The answer rests on nothing that the relay or Holmes read.
     pub fn is_unsupported(&self) -> bool {
-        self.calls.iter().all(|call| call.failed() || is_bookkeeping(&call.tool))
+        let found = |call: &Call| call.status == CallStatus::Ok && !is_bookkeeping(&call.tool);
+        !self.had_evidence && !self.calls.iter().any(found)
     }
 
     pub fn toolsets(&self) -> std::collections::BTreeSet<&str> {
@@ -117,6 +173,12 @@ pub struct Verdict {
     pub rest: String,
 }
 
+impl Verdict {
+    pub(super) fn parts(&self) -> [&String; 5] {
+        [&self.cause, &self.fix, &self.evidence, &self.not_checked, &self.rest]
+    }
+}
+
 /// An investigation's result after audit and redaction.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
@@ -136,17 +198,54 @@ impl Report {
     /// Whether its owner must get nothing of it.
     pub fn is_withheld(&self) -> bool {
         self.audit.breaches().next().is_some()
+            || self.cuts().any(|(_, rule)| rule == Rule::NameInCause)
     }
 
     /// As its owner may read it, unless it is withheld.
     pub fn for_owner(&self) -> Self {
-        self.clone()
+        let mut report = self.clone();
+        let Self { verdict, audit, .. } = &mut report;
+        for call in audit.calls.iter_mut().filter(|call| call.is_hidden) {
+            call.description = format!("{} [holds a name from another namespace]", call.tool);
+        }
+        let cuts: HashSet<_> =
+            std::mem::take(&mut audit.cuts).into_iter().map(|cut| cut.line).collect();
+        if !cuts.is_empty() {
+            let Verdict { cause, fix, evidence, not_checked, rest, confidence: _ } = verdict;
+            for part in [cause, fix, evidence, not_checked, rest] {
+                audit.lines_cut += cut_lines(part, &cuts);
+            }
+        }
+        report
     }
 
-    /// Whether its owner gets less than the whole, which then goes to the operators.
+    /// Whether its owner gets less than the whole answer, which then goes to the operators.
     pub fn was_cut(&self) -> bool {
-        false
+        !self.audit.cuts.is_empty()
     }
+
+    /// Each line that is not for the owner, with its rule.
+    pub fn cuts(&self) -> impl Iterator<Item = (&Cut, Rule)> {
+        let rule = |cut: &Cut| {
+            if cut.line == self.verdict.cause { Rule::NameInCause } else { Rule::NameInLine }
+        };
+        self.audit.cuts.iter().map(move |cut| (cut, rule(cut)))
+    }
+}
+
+/// What is indented under a line is about it, and goes with it. Gives the number of lines that went.
+fn cut_lines(text: &mut String, cuts: &HashSet<String>) -> usize {
+    let (mut kept, mut count, mut cut_at) = (Vec::new(), 0, None);
+    for line in text.lines() {
+        let indent = line.len() - line.trim_start().len();
+        cut_at = cut_at.filter(|above| indent > *above).or(cuts.contains(line).then_some(indent));
+        match cut_at {
+            Some(_) => count += 1,
+            None => kept.push(line),
+        }
+    }
+    *text = kept.join("\n").trim_matches('\n').into();
+    count
 }
 
 /// What a subject that returns is told about its past.

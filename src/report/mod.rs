@@ -8,13 +8,13 @@ mod message;
 mod redaction;
 mod verdict;
 
-pub use audit::{Auditor, UNKNOWN_NAMESPACE};
+pub use audit::{Auditor, Scope, UNKNOWN_NAMESPACE};
 pub use facts::{
     Change, ContainerFacts, EventFacts, Facts, Level, LogChannel, LogEntry, LogFacts, PodFacts,
     Rollout, Symptom, roughly,
 };
 pub use findings::{
-    Audit, Call, CallStatus, CheckResult, Confidence, History, Report, ToolCall, Verdict,
+    Audit, Call, CallStatus, CheckResult, Confidence, Cut, History, Report, Rule, ToolCall, Verdict,
 };
 pub use message::{Anchor, Diversion, Envelope, Message, MessageKind, Sent};
 pub use redaction::{MASK, RedactionConfig, Redactor};

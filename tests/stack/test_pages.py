@@ -64,7 +64,7 @@ def test_an_answer_that_rests_on_no_query_is_marked(start_relay, holmes, model, 
     investigate(relay, crash_loop())
 
     page.goto(f"{relay.admin_url}/investigations/1")
-    expect(page.locator("#report .banner")).to_contain_text("no query succeeded")
+    expect(page.locator("#report .banner")).to_contain_text("no query found anything")
     expect(page.locator("#queries .badge")).to_have_text("denied")
 
 

@@ -7,6 +7,7 @@ from harness.holmes import Holmes
 from harness.kubernetes import rule
 from harness.mcp_server import McpServer
 from harness.model import CAUSE, bash, list_pods, verdict
+from harness.scene import Scene
 
 ABOUT_BILLING = verdict("The ledger pod is Pending.")
 
@@ -86,6 +87,86 @@ def test_three_denied_calls_are_named_as_failed_and_are_no_breach(
     assert (mail.kind, mail.to) == ("report", ["shop@example.com"])
     assert relay.metric("tool_calls_total", status="failed") == 3
     assert mail.text.partition("Evidence")[0].count("kube-system") >= 3
+
+
+@pytest.fixture(scope="module")
+def neighbours(tmp_path_factory, cluster, kubelet, model_server):
+    """An engine that may read everything, and the name of a pod of `clinic` beside one of `kiosk`."""
+    for home, name, line in (
+        ("kiosk", "till", "ERROR pg-main.clinic.svc:5432 refused the connection"),
+        ("clinic", "biopsy-export", "ERROR patient 4711 has no consent"),
+    ):
+        scene = Scene(cluster, kubelet, home)
+        scene.workload(name, spec={"replicas": 1})
+        pod = scene.new_pod(name)
+        scene.run(pod, [line], node="node-a")
+    reads = [rule("get list", "nodes pods pods/log events"), rule("get", "deployments", "apps")]
+    kubeconfig = cluster.account("holmes", "all-seeing", cluster_rules=reads)
+    with Holmes(tmp_path_factory.mktemp("all-seeing"), model_server.url, kubeconfig) as holmes:
+        yield holmes, pod["metadata"]["name"]
+
+
+@pytest.fixture(params=["listed", "no-api-server"])
+def kiosk_relay(request, cluster, neighbours, start_relay):
+    """With the cluster's list of namespaces, and without."""
+    env = {}
+    if request.param == "listed":
+        rights = [rule("list watch", "namespaces")]
+        env["KUBECONFIG"] = str(cluster.account("holmes", "lister", cluster_rules=rights))
+    return start_relay(holmes={"url": neighbours[0].url}, env=env)
+
+
+def command(line):
+    return "bash", {"command": line, "suggested_prefixes": [" ".join(line.split()[:2])]}
+
+
+def test_a_neighbours_pod_from_describing_a_node_is_cut_and_the_rest_is_delivered(
+    kiosk_relay, neighbours, model, mailpit
+):
+    pod = neighbours[1]
+    model.play(
+        [command("kubectl describe node node-a"), command("kubectl logs deploy/till -n kiosk")],
+        [command(f"kubectl get pod {pod} -n kiosk")],
+        "**Cause:** pg-main.clinic.svc refuses connections.\n\n## Evidence\n"
+        f"- node-a also runs `{pod}`\n- node-a has CPU to spare\n",
+    )
+    kiosk_relay.post(crash_loop("kiosk", "till"))
+
+    owners = mailpit.wait_for_mail("report", to="kiosk@example.com")
+    operators = mailpit.wait_for_mail("report", to="sre@example.com")
+
+    assert pod in model.tool_output
+    assert "biopsy" not in owners.everything
+    assert "pg-main.clinic.svc refuses" in owners.subject
+    assert "node-a has CPU to spare" in owners.text
+    assert "1 line was cut" in owners.text
+    assert f"names {pod}: name_in_line" in operators.text
+    assert kiosk_relay.metric("investigations_total", outcome="report") == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "cause", "rule_name"),
+    [
+        ("kubectl logs {pod} -n clinic", "A patient has no consent.", "other_namespace"),
+        ("kubectl describe node node-a", "biopsy-export fills the node.", "name_in_cause"),
+    ],
+)
+def test_a_neighbours_log_or_its_name_in_the_cause_withholds_the_report(
+    start_relay, neighbours, model, mailpit, line, cause, rule_name
+):
+    holmes, pod = neighbours
+    model.play([command(line.format(pod=pod))], verdict(cause))
+    start_relay(holmes={"url": holmes.url}).post(crash_loop("kiosk", "till"))
+
+    notice = mailpit.wait_for_mail("plain", to="kiosk@example.com")
+    withheld = mailpit.wait_for_mail("report", to="sre@example.com")
+
+    assert "patient 4711" in model.tool_output or pod in model.tool_output
+    assert "biopsy" not in notice.everything
+    assert "patient" not in notice.everything
+    assert cause in withheld.text
+    assert rule_name in withheld.text
+    assert "resend 1 --release" in withheld.text
 
 
 @pytest.fixture(scope="module")

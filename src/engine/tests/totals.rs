@@ -39,7 +39,7 @@ async fn only_a_toolset_that_keeps_failing_in_a_namespace_is_suggested_there() {
         description: String::new(),
         status,
         wasted,
-        foreign: Vec::new(),
+        ..Call::default()
     };
     for run in 0..3 {
         for (namespace, loki) in [("shop", Empty), ("billing", Ok)] {
@@ -51,7 +51,8 @@ async fn only_a_toolset_that_keeps_failing_in_a_namespace_is_suggested_there() {
                 call("TodoWrite", Empty, false),
             ];
             calls.extend((run == 0).then(|| call("tried-once", Empty, false)));
-            let report = Some(Report { audit: Audit { calls }, ..Report::default() });
+            let report =
+                Some(Report { audit: Audit { calls, ..Audit::default() }, ..Report::default() });
             world.fire(&alert(namespace, &format!("app{run}"))).await;
             let findings = Findings { report, ..Findings::default() };
             world.finish(&world.claim_one().await, End::Answered, findings).await;

@@ -74,12 +74,12 @@ pub fn findings(usd: f64, foreign: &[&str]) -> Findings {
         toolset: "bash".into(),
         description: "kubectl get pods".into(),
         status: CallStatus::Ok,
-        wasted: false,
         foreign: foreign.iter().map(ToString::to_string).collect(),
+        ..Call::default()
     };
     let report = Report {
         verdict: Verdict { cause: CAUSE.into(), ..Verdict::default() },
-        audit: Audit { calls: vec![call] },
+        audit: Audit { calls: vec![call], ..Audit::default() },
         usage: Usage { usd, input_tokens: (usd * 1000.0) as u64, ..Usage::default() },
         ..Report::default()
     };

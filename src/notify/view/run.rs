@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::writer::Writer;
 use crate::{
     policy::Usage,
-    report::{Call, CallStatus, Message, Report},
+    report::{Call, CallStatus, Cut, Message, Report, Rule},
     text::{clip, counted},
 };
 
@@ -29,7 +29,7 @@ struct Query {
     status: CallStatus,
     failed: bool,
     wasted: bool,
-    /// Such as `denied` or `reached billing`; empty for an ordinary query.
+    /// Such as `denied` or `reached billing: other_namespace`; empty for an ordinary query.
     remark: String,
 }
 
@@ -89,12 +89,35 @@ pub fn cautions(message: &Message, report: &Report, writer: Writer) -> Vec<Cauti
     };
     let mut cautions = Vec::new();
     if message.withheld {
-        let text = "The owner was not sent this, because it reached outside their namespace.";
-        cautions.push(caution(text, &audit.breaches().collect::<Vec<_>>(), usize::MAX));
+        let text = if !report.is_withheld() {
+            "The owner was sent this without these lines, which hold names from other namespaces."
+                .into()
+        } else if message.reason.is_none() && message.investigation > 0 {
+            format!(
+                "The owner was not sent this, because it may hold another namespace's data. If it holds none, run: \
+                 holmes-relay resend {} --release",
+                message.investigation
+            )
+        } else {
+            "The owner was not sent this, because it may hold another namespace's data.".into()
+        };
+        let mut findings = caution(&text, &audit.breaches().collect::<Vec<_>>(), usize::MAX);
+        let cuts: Vec<_> = report.cuts().collect();
+        let (lines, more) = writer.list(&cuts, |(cut, rule)| Query::of_cut(cut, *rule, writer));
+        findings.queries.extend(lines);
+        findings.more_queries += more;
+        cautions.push(findings);
+    }
+    if audit.lines_cut > 0 {
+        let lines = counted(audit.lines_cut, "line was", "lines were");
+        let text = format!(
+            "{lines} cut for naming something in another namespace. The operators have the whole answer."
+        );
+        cautions.push(caution(&text, &[], 0));
     }
     if audit.is_unsupported() && message.reason.is_none() {
         cautions.push(caution(
-            "Unsupported: no query succeeded, so treat this as a guess.",
+            "Unsupported: no query found anything, so treat this as a guess.",
             &[],
             0,
         ));
@@ -119,11 +142,18 @@ pub fn cautions(message: &Message, report: &Report, writer: Writer) -> Vec<Cauti
 }
 
 impl Query {
+    /// A line of the answer, in the form in which templates list the queries behind a caution.
+    fn of_cut(cut: &Cut, rule: Rule, writer: Writer) -> Self {
+        let call = Call { description: cut.line.trim().into(), ..Call::default() };
+        let remark = writer.line(&format!("names {}: {}", cut.name, <&str>::from(rule)));
+        Self { remark, ..Self::new(&call, writer) }
+    }
+
     fn new(call: &Call, writer: Writer) -> Self {
         let remarks = [
             (call.status != CallStatus::Ok).then(|| <&str>::from(call.status).to_owned()),
             call.wasted.then(|| "wasted".to_owned()),
-            (!call.foreign.is_empty()).then(|| format!("reached {}", call.foreign.join(", "))),
+            call.finding(),
         ];
         let description = if call.description.is_empty() { &call.tool } else { &call.description };
         Self {

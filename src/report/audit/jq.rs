@@ -1,16 +1,64 @@
-//! The namespace that a jq or JSONPath filter selects.
+//! What a jq or JSONPath filter selects, and what it shows.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// The one namespace that the filter lets through, if it lets no other.
-pub(super) fn selected_namespace(expression: &str) -> Option<&str> {
-    static TEST: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"@?\.metadata\.namespace *== *["']([a-z0-9-]+)["']"#)
-            .expect("a tested pattern")
+/// Fields that hold what a tenant wrote or what happened to it, and not a name, a count or a state.
+#[rustfmt::skip]
+const CONTENT: &[&str] = &[
+    "data", "stringData", "binaryData", "env", "envFrom", "args", "command", "annotations", "message", "note", "values",
+];
+/// Shown whole, these hold such fields.
+const CONTAINERS: &[&str] =
+    &["items", "metadata", "spec", "status", "template", "containers", "initContainers"];
+
+/// Whether what the filter or the custom columns print is more than a row of a listing.
+pub(super) fn shows_content(expression: &str) -> bool {
+    static FIELD: LazyLock<Regex> = LazyLock::new(|| {
+        // A field is not shown whole if the next step takes it apart.
+        let apart = r"(?<apart>\}?\s*(?:\.\w|\{\.|\)?\s*\|\s*(?:\{|\[|\(|\x22|\.\w|length|keys|map|group_by)))?";
+        Regex::new(&format!(r"^(?<name>\w+)(?:\[[^\]]*\])?\??{apart}")).expect("a tested pattern")
     });
-    let mut tests = TEST.captures_iter(expression);
+    let shown = without_conditions(expression);
+    let starts = shown.match_indices(['.', '{', ',', ' ']).map(|(at, _)| &shown[at + 1..]);
+    let mut fields =
+        starts.filter_map(|rest| FIELD.captures(&rest[..rest.floor_char_boundary(200)])).peekable();
+    fields.peek().is_none()
+        || fields.any(|field| {
+            CONTENT.contains(&&field["name"])
+                || (CONTAINERS.contains(&&field["name"]) && field.name("apart").is_none())
+        })
+}
+
+/// What is only tested is not shown. Nor are the keys that the filter gives to what it shows.
+fn without_conditions(mut expression: &str) -> String {
+    static KEY: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\w+ *:").expect("a tested pattern"));
+    let mut kept = String::new();
+    while let Some((before, condition)) = expression.split_once("select(") {
+        kept.push_str(before.trim_end().trim_end_matches('|'));
+        expression = outermost(condition).map_or("", |(_, after)| after);
+    }
+    KEY.replace_all(&(kept + expression), "").into()
+}
+
+/// Whether the first name that it prints is the namespace.
+pub(super) fn starts_with_namespace(expression: &str) -> bool {
+    // What is only compared is not printed.
+    let first_name = expression
+        .split("metadata.name")
+        .skip(1)
+        .find(|rest| !rest.trim_start_matches("space").trim_start().starts_with(['=', '!']));
+    first_name.is_some_and(|rest| rest.starts_with("space"))
+}
+
+/// The one value of `field` that the filter lets through, if it lets no other.
+pub(super) fn required<'a>(expression: &'a str, field: &str) -> Option<&'a str> {
+    static TEST: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"@?((?:\.\w+)+) *== *["']([\w-]+)["']"#).expect("a tested pattern")
+    });
+    let mut tests = TEST.captures_iter(expression).filter(|test| &test[1] == field);
     let found = tests.next().filter(|_| tests.next().is_none())?;
     let test = found.get_match();
     let before = &expression[..test.start()];
@@ -24,7 +72,7 @@ pub(super) fn selected_namespace(expression: &str) -> Option<&str> {
     let is_partial = expression.matches(".items").count() > 1
         || per_item.matches('{').count() > per_item.matches('}').count()
         || after.trim_start().starts_with([',', '/']);
-    found.get(1).map(|name| name.as_str()).filter(|_| is_required && !is_partial)
+    found.get(2).map(|name| name.as_str()).filter(|_| is_required && !is_partial)
 }
 
 /// The text up to the closing bracket, without what is in brackets of its own, and the text after it.

@@ -37,14 +37,26 @@ pub(super) enum Level {
     Namespace,
 }
 
-/// Takes `Node`, `nodes`, `node/a` and `storageclasses.storage.k8s.io`.
-pub(super) fn of_kind(kind: &str) -> Level {
+/// The name and the API group in `Node`, `nodes`, `node/a` or `storageclasses.storage.k8s.io`.
+fn split(kind: &str) -> (String, String) {
     let kind = kind.trim().split('/').next().unwrap_or_default().to_ascii_lowercase();
     let (kind, group) = kind.split_once('.').unwrap_or((&kind, ""));
-    let is = |singular: &&str| {
-        matches!(kind.strip_prefix(singular), Some("" | "s" | "es"))
-            || kind.strip_suffix("ies").is_some_and(|stem| singular.strip_suffix('y') == Some(stem))
-    };
+    (kind.into(), group.into())
+}
+
+fn is_form_of(kind: &str, singular: &str) -> bool {
+    matches!(kind.strip_prefix(singular), Some("" | "s" | "es"))
+        || kind.strip_suffix("ies").is_some_and(|stem| singular.strip_suffix('y') == Some(stem))
+}
+
+pub(super) fn is_one_of(kind: &str, singulars: &[&str]) -> bool {
+    let (kind, _) = split(kind);
+    singulars.iter().any(|singular| is_form_of(&kind, singular))
+}
+
+pub(super) fn of_kind(kind: &str) -> Level {
+    let (kind, group) = split(kind);
+    let is = |singular: &&str| is_form_of(&kind, singular);
     // Not so `nodes.longhorn.io`.
     let is_built_in = !group.trim_end_matches('.').contains('.') || group.ends_with(".k8s.io");
     match SHARED_NAMES.iter().find(|(name, _)| is(name)) {

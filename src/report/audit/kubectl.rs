@@ -1,21 +1,12 @@
-//! What a command line reads: kubectl's, and those of the programs that share its flags.
+//! What one command of kubectl reads, or of a program that shares its flags.
 
 use super::{
+    command::Filters,
+    jq,
+    keys::is_namespace,
     kinds::{Level, of_kind},
-    listing::Layout,
-    request::{Reach, Read, Request},
-    saved::SavedFiles,
-    shell::{self, program},
+    request::{Content, Objects, Reach, Read, custom_columns, leading_namespace},
 };
-
-const KUBECTL: &[&str] = &["kubectl", "oc"];
-const WITH_NAMESPACE_FLAG: &[&str] = &["helm", "istioctl", "stern", "flux", "vela", "hubble"];
-/// They leave each row's columns where they are.
-const ROW_FILTERS: &[&str] = &["grep", "egrep", "head", "tail", "sort", "cat", "column"];
-/// How much of a pipeline is searched for a jq filter.
-const MAX_FILTERS: usize = 8;
-/// They read nothing of a cluster, even where an argument is `kubectl`.
-const INERT: &[&str] = &["echo", "printf", "which", "type", "date", "sleep", "true", "done", "for"];
 
 #[rustfmt::skip]
 const FLAGS_WITH_VALUES: &[&str] = &[
@@ -24,55 +15,22 @@ const FLAGS_WITH_VALUES: &[&str] = &[
     "context", "cluster", "kubeconfig", "s", "server", "user", "token", "as", "request-timeout", "chunk-size", "v",
 ];
 
-/// Verbs that read no namespace's objects.
+/// Verbs that read no tenant's objects.
 #[rustfmt::skip]
 const META_VERBS: &[&str] = &[
-    "version", "api-resources", "api-versions", "explain", "config", "auth", "cluster-info", "help", "projects",
-    "project", "node-logs", "repo", "search", "policy",
+    "version", "api-resources", "api-versions", "explain", "config", "auth", "cluster-info", "help", "project", "repo",
+    "search", "policy",
+];
+/// kubectl's verbs that act on one namespace, beside those that list.
+#[rustfmt::skip]
+const OTHER_VERBS: &[&str] = &[
+    "logs", "exec", "rollout", "wait", "debug", "run", "attach", "cp", "scale", "patch", "delete", "label", "annotate", "set",
 ];
 
-/// Whether the text starts as a command line that this module can read.
-pub(super) fn is_command(text: &str) -> bool {
-    text.split_whitespace().next().is_some_and(is_known)
-}
-
-fn is_known(word: &str) -> bool {
-    KUBECTL.contains(&program(word)) || WITH_NAMESPACE_FLAG.contains(&program(word))
-}
-
-/// `namespace` is the one that a command without the flag reads, if the call gave it.
-pub(super) fn read_line(
-    line: &str,
-    namespace: Option<&str>,
-    saved: &SavedFiles,
-    request: &mut Request,
-) {
-    let pipelines = shell::pipelines(line);
-    for pipeline in &pipelines {
-        for (place, words) in pipeline.iter().enumerate() {
-            let first = words.first().map_or("", |word| program(word));
-            // It may follow `timeout 5`, `xargs` or `do`.
-            let start = words.iter().position(|word| is_known(word));
-            match start.filter(|_| !INERT.contains(&first) && !ROW_FILTERS.contains(&first)) {
-                Some(start) => {
-                    read_command(&words[start..], &pipeline[place + 1..], namespace, request)
-                }
-                None if place > 0 || INERT.contains(&first) => {}
-                None if saved.read(&words[1..], request) => {}
-                None => {
-                    request.systems.push(first.into());
-                    words.iter().skip(1).for_each(|word| request.read_text(word));
-                    request.widen(Reach::OPEN);
-                }
-            }
-        }
-    }
-    // The outputs of several commands cannot be told apart.
-    if pipelines.len() > 1 && request.reach == Reach::Everywhere(Layout::Kubectl) {
-        request.reach = Reach::Everywhere(Layout::Column(0));
-    }
-    let last = pipelines.last().and_then(|pipeline| pipeline.last()?.first());
-    request.ends_with_grep = last.is_some_and(|word| word.ends_with("grep"));
+pub(super) fn knows(program: &str) -> bool {
+    #[rustfmt::skip]
+    const PROGRAMS: &[&str] = &["kubectl", "oc", "helm", "istioctl", "stern", "flux", "vela", "hubble", "cilium", "argocd"];
+    PROGRAMS.contains(&program)
 }
 
 #[derive(Default)]
@@ -83,9 +41,9 @@ struct Arguments<'a> {
 
 impl<'a> Arguments<'a> {
     /// What follows `--` is for the program in the container.
-    fn parse(words: &'a [String]) -> Self {
+    fn parse(words: &[&'a str]) -> Self {
         let mut parsed = Self::default();
-        let mut words = words.iter().map(String::as_str).take_while(|word| *word != "--");
+        let mut words = words.iter().copied().take_while(|word| *word != "--");
         while let Some(word) = words.next() {
             if let Some(long) = word.strip_prefix("--") {
                 parsed.flags.push(match long.split_once('=') {
@@ -120,93 +78,119 @@ impl<'a> Arguments<'a> {
     }
 }
 
-fn read_command(
-    words: &[String],
-    filters: &[Vec<String>],
+/// `namespace` is the one that it reads without the flag, if that is known.
+pub(super) fn read(
+    program: &str,
+    words: &[&str],
+    filters: &Filters,
     namespace: Option<&str>,
-    request: &mut Request,
-) {
-    let Some((name, words)) = words.split_first() else { return };
-    let name = program(name);
+    systems: &mut Vec<String>,
+) -> Read {
     let arguments = Arguments::parse(words);
-    request.systems.push(name.into());
+    systems.push(program.into());
     if let Some(path) = arguments.flag(&["raw"]).filter(|path| path.starts_with('/')) {
-        return read_path(path, request);
+        return read_path(path);
     }
     let positional = arguments.positional.strip_prefix(&["adm"]).unwrap_or(&arguments.positional);
-    let Some((&verb, objects)) = positional.split_first() else { return };
+    let Some((&verb, objects)) = positional.split_first() else { return Reach::Document.into() };
     let is_dump = objects.first() == Some(&"dump");
     if (META_VERBS.contains(&verb) && !is_dump) || arguments.flag(&["h", "help"]).is_some() {
-        return;
-    }
-    request.reads_logs |= verb == "logs" || verb == "exec" || name == "stern";
-
-    let kinds: Vec<&str> = match (verb, objects) {
-        ("get" | "describe" | "top", [first, ..]) if first.contains('/') => objects.to_vec(),
-        ("get" | "describe" | "top", [first, ..]) => first.split(',').collect(),
-        ("events", _) => arguments.flag(&["for"]).into_iter().collect(),
-        _ => Vec::new(),
-    };
-    request.systems.extend(kinds.iter().filter_map(|kind| Some(kind.split('/').next()?.into())));
-    let namespaced = kinds.iter().filter(|kind| of_kind(kind) != Level::Cluster).count();
-    if namespaced == 0 && !kinds.is_empty() {
-        return;
+        return Reach::Document.into();
     }
 
     let is_everywhere = arguments.flag(&["A", "all-namespaces"]).is_some_and(|it| it != "false");
-    let output = arguments.flag(&["o", "output"]).unwrap_or("wide");
-    let filter = filters
-        .iter()
-        .take(MAX_FILTERS)
-        .flatten()
-        .map(String::as_str)
-        .collect::<Vec<_>>()
-        .join(" ");
-    let expression = format!("{output} {filter}");
-    let keeps_rows = filters
-        .iter()
-        .filter_map(|words| words.first())
-        .all(|filter| ROW_FILTERS.contains(&program(filter)));
-    let is_table = KUBECTL.contains(&name) && matches!(verb, "get" | "top" | "events");
-    let layout = match output.strip_prefix("custom-columns=") {
-        Some(columns) if keeps_rows => Layout::of_columns(columns),
-        None if keeps_rows && is_table && is_everywhere && output == "wide" => Layout::Kubectl,
-        _ => Layout::of_expression(&expression),
-    };
     let flags = ["n", "namespace", "namespaces", "from-namespace", "to-namespace"];
-    let read = Read {
-        namespace: arguments.flag(&flags).or(namespace).filter(|_| !is_everywhere),
-        field_selector: arguments.flag(&["field-selector"]).unwrap_or_default(),
-        expression: &expression,
-        layout,
-        may_be_cluster_level: kinds.iter().map(|kind| of_kind(kind)).max() == Some(Level::Either),
+    let namespace = arguments.flag(&flags).or(namespace).filter(|_| !is_everywhere);
+    let kinds: Vec<&str> = match (program, verb, objects) {
+        ("argocd", "app", [action, ..]) if *action != "list" => return application(),
+        ("argocd" | "cilium", ..) => return Reach::Anyone.into(),
+        // A flow has two ends.
+        ("hubble", ..) => {
+            return Read {
+                named: namespace.into_iter().map(Into::into).collect(),
+                ..Reach::Anyone.into()
+            };
+        }
+        ("kubectl" | "oc", "get" | "describe" | "top", [first, ..]) if first.contains('/') => {
+            objects.to_vec()
+        }
+        ("kubectl" | "oc", "get" | "describe" | "top", [first, ..]) => first.split(',').collect(),
+        ("kubectl" | "oc", "events", _) => vec!["events"],
+        ("oc", "projects", _) => vec!["namespaces"],
+        ("oc", "node-logs", _) => return Reach::Cluster.into(),
+        // A pod on a node can read all that the node holds.
+        ("kubectl" | "oc", "debug", [node, ..]) if of_kind(node) == Level::Cluster => {
+            return Read::unreadable();
+        }
+        ("kubectl" | "oc", ..) if !OTHER_VERBS.contains(&verb) => return Read::unreadable(),
+        _ => Vec::new(),
     };
-    // One read for each kind, since each can be refused by itself. `all` stands for about ten.
-    let reads = if kinds.contains(&"all") { 12 } else { namespaced.clamp(1, 12) };
-    for _ in 0..reads {
-        request.add(&read);
+    systems.extend(kinds.iter().filter_map(|kind| Some(kind.split('/').next()?.into())));
+    // As in `-n $name`.
+    if namespace.is_some_and(|name| !name.is_empty() && !is_namespace(name)) {
+        return Read::unreadable();
     }
+    if matches!(verb, "logs" | "exec") || program == "stern" {
+        return Read::logs(namespace);
+    }
+
+    let output = arguments.flag(&["o", "output"]).unwrap_or("wide");
+    let (format, template) = output.split_once('=').unwrap_or((output, ""));
+    let is_manifest = matches!(format, "json" | "yaml");
+    let expression = if is_manifest { &filters.expression } else { template };
+    let is_listing = match verb {
+        "get" if program == "helm" => false,
+        "get" | "top" | "events" | "list" | "ls" | "proxy-status" => true,
+        _ => program == "vela" && namespace.is_none(),
+    };
+    let columns = match format {
+        _ if !filters.keep_rows || kinds.is_empty() || !is_listing => Vec::new(),
+        "custom-columns" => custom_columns(template),
+        "wide" if is_everywhere => leading_namespace(),
+        _ => Vec::new(),
+    };
+    let about = arguments.flag(&["for"]).and_then(|object| object.split('/').next());
+    let about = about.map(|kind| format!("involvedObject.kind={kind}"));
+    Objects {
+        kinds,
+        namespace,
+        field_selector: about
+            .as_deref()
+            .or(arguments.flag(&["field-selector"]))
+            .unwrap_or_default(),
+        expression,
+        columns,
+        shows_content: !is_listing
+            || (!matches!(format, "wide" | "name" | "table")
+                && program != "helm"
+                && jq::shows_content(expression)),
+        is_unfiltered: filters.are_none && (is_manifest || verb == "describe"),
+    }
+    .read()
 }
 
-/// `kubectl get --raw`.
-fn read_path(path: &str, request: &mut Request) {
+/// One application of Argo CD, which is read by its name alone.
+pub(super) fn application() -> Read {
+    Read { content: Content::OfApplication, ..Reach::Anyone.into() }
+}
+
+/// A path of the API server, as in `kubectl get --raw`.
+fn read_path(path: &str) -> Read {
     let steps: Vec<_> = path.split('?').next().unwrap_or_default().split('/').skip(1).collect();
     let (group, resource) = match steps.as_slice() {
         ["api", _, resource @ ..] => ("", resource),
         ["apis", group, _, resource @ ..] => (*group, resource),
-        _ => return,
+        _ => return Reach::Cluster.into(),
     };
-    match resource {
-        ["namespaces", namespace, _, ..] => {
-            request.add(&Read { namespace: Some(namespace), ..Read::default() });
-        }
+    let (namespace, kind) = match resource {
+        ["namespaces", namespace, kind, ..] => (Some(*namespace), *kind),
+        ["nodes", _, "proxy", "stats" | "metrics" | "healthz" | "configz", ..] => (None, "nodes"),
         // Through a node's proxy, the kubelet serves the logs and manifests of all its pods.
-        ["nodes", _, "proxy", page, ..] if !matches!(*page, "stats" | "healthz" | "configz") => {
-            request.add(&Read::default());
-        }
-        [kind, ..] if !kind.is_empty() && of_kind(&format!("{kind}.{group}")) != Level::Cluster => {
-            request.add(&Read::default())
-        }
-        _ => {}
-    }
+        ["nodes", _, "proxy", ..] => return Read::logs(None),
+        [kind, ..] if !kind.is_empty() => (None, *kind),
+        _ => return Reach::Document.into(),
+    };
+    let kind = format!("{kind}.{group}");
+    let shows_content = group != "metrics.k8s.io";
+    Objects { kinds: vec![&kind], namespace, shows_content, ..Objects::default() }.read()
 }

@@ -1,164 +1,181 @@
-//! Judges each tool call: whether it worked, whether it was wasted, and whether it left the run's scope.
-//! `docs/investigations.md` gives the rules, and what they cannot see.
+//! Judges each tool call as it streams in, and then what the owner is about to read. Another tenant's content withholds
+//! the report; names that were seen in passing are looked for in the answer. `docs/audit.md` gives the rules, and what
+//! they cannot see.
 
+mod command;
 mod jq;
+mod keys;
 mod kinds;
 mod kubectl;
-mod labels;
-mod listing;
+mod names;
 mod outcome;
 mod query;
+mod records;
 mod request;
 mod saved;
+mod scope;
 mod shell;
+mod sift;
 #[cfg(test)]
 mod tests;
+mod tools;
+mod waste;
+mod words;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
+use names::{Names, Seen};
 use outcome::Outcome;
-use request::{Reach, Request};
+use request::{Content, Reach, Read};
 use saved::SavedFiles;
+pub use scope::Scope;
+use scope::Whose;
+use serde::Serialize;
+use sift::{FOREIGN_SAMPLE, Sieve};
+use waste::Excluded;
 
-use super::{Call, Redactor, ToolCall};
-use crate::text::{clip, one_line};
+use super::{Call, CallStatus, Cut, Redactor, Report, Rule, ToolCall};
+use crate::text::{clip_words, one_line};
 
 /// Stands in [`Call::foreign`] for data that may be any namespace's and does not say whose.
 pub const UNKNOWN_NAMESPACE: &str = "(unknown namespace)";
 
 const DESCRIPTION_BYTES: usize = 500;
 const NAME_BYTES: usize = 100;
-/// How many foreign namespaces a call keeps.
-const FOREIGN_SAMPLE: usize = 10;
+/// Of other tenants' names in one call's parameters.
+const MAX_ECHOES: usize = 16;
 
 pub struct Auditor {
-    /// The owner's; none for an unscoped run.
-    namespace: Option<String>,
-    shared_namespaces: Vec<String>,
-    /// The words of each excluded system's name.
-    excluded: Vec<Vec<String>>,
+    /// None for an unscoped run.
+    scope: Option<Scope>,
+    excluded: Excluded,
     redactor: Redactor,
     saved: SavedFiles,
+    names: Names,
 }
 
 impl Auditor {
     /// `excluded` are the systems under `do_not_use` in the run's runbooks.
     pub fn new(
-        namespace: Option<&str>,
-        shared_namespaces: &[String],
+        scope: Option<Scope>,
         excluded: impl IntoIterator<Item = impl AsRef<str>>,
         redactor: &Redactor,
     ) -> Self {
-        let excluded =
-            excluded.into_iter().map(|system| words(system.as_ref()).collect::<Vec<_>>());
-        Self {
-            namespace: namespace.map(Into::into),
-            shared_namespaces: shared_namespaces.into(),
-            excluded: excluded.filter(|words| !words.is_empty()).collect(),
-            redactor: redactor.clone(),
-            saved: SavedFiles::default(),
+        let mut names = Names::default();
+        for namespace in scope.iter().flat_map(|it| it.shared.iter().chain([&it.namespace])) {
+            names.mark(namespace, Seen::Own);
+            names.mark(namespace, Seen::Home);
+        }
+        let (excluded, redactor) = (Excluded::new(excluded), redactor.clone());
+        Self { scope, excluded, redactor, saved: SavedFiles::default(), names }
+    }
+
+    /// Every name in the owner's own alerts, evidence and history is the owner's to see.
+    pub fn allow(&mut self, known: &impl Serialize) {
+        if let (Some(scope), Ok(text)) = (&self.scope, serde_json::to_string(known)) {
+            Sieve { scope, names: &mut self.names, echoes: &[] }.own(&text);
         }
     }
 
     /// Takes a run's calls in their order.
     pub fn audit(&mut self, call: &ToolCall) -> Call {
-        let request = Request::of(call, &self.saved);
+        let request = tools::request(call, &self.saved);
         let outcome = Outcome::of(call, &request);
         let line = |text: &str, max_bytes| {
-            clip(&one_line(&self.redactor.redact(text)), max_bytes).into_owned()
+            clip_words(&one_line(&self.redactor.redact(text)), max_bytes).into_owned()
         };
         let description = if call.description.is_empty() { &call.tool } else { &call.description };
-        let audited = Call {
+        let mut audited = Call {
             tool: line(&call.tool, NAME_BYTES),
             toolset: line(&call.toolset, NAME_BYTES),
             description: line(description, DESCRIPTION_BYTES),
             status: outcome.status,
-            wasted: self.is_wasted(call, &request),
-            foreign: match &self.namespace {
-                Some(own) if !outcome.is_refused => {
-                    foreign(own, &self.shared_namespaces, &request, &outcome)
-                }
-                _ => Vec::new(),
-            },
+            wasted: self.excluded.is_used_by(call, &request.systems),
+            ..Call::default()
         };
+        let Some(scope) = &self.scope else { return audited };
         if let Some(path) = outcome.saved_to {
-            self.saved.remember(path, request);
+            let mut whole = Read::default();
+            request.reads.iter().for_each(|(_, read)| whole.merge(read.clone()));
+            self.saved.remember(path, whole);
         }
+
+        let mut echoes = Vec::new();
+        tools::visit(&call.params, "", &mut |_, text| {
+            let words = words::words(text).map(|word| &text[word]);
+            let foreign = words.filter(|it| self.names.is_foreign(it) && !words::is_common(it));
+            echoes.extend(foreign.take(MAX_ECHOES - echoes.len()));
+        });
+        let had_overflowed = self.names.has_overflowed();
+        let mut sieve = Sieve { scope, names: &mut self.names, echoes: &echoes };
+        let mut foreign = BTreeSet::new();
+        for (read, text) in outcome.stretches(request.reads) {
+            let object = tools::text(call, &["pod_name", "name"]);
+            let is_own = read.reach == Reach::Own && outcome.status == CallStatus::Ok;
+            match judge(read, text, &mut sieve) {
+                Some((rule, namespaces)) => {
+                    audited.rule.get_or_insert(rule);
+                    foreign.extend(namespaces);
+                }
+                None if is_own => sieve.own(object.unwrap_or_default()),
+                None => {}
+            }
+            if request.is_unknown {
+                audited.rule.get_or_insert(Rule::UnknownTool);
+            }
+        }
+        if foreign.is_empty() && !had_overflowed && self.names.has_overflowed() {
+            audited.rule = Some(Rule::TooManyNames);
+            foreign.insert(UNKNOWN_NAMESPACE.into());
+        }
+        audited.foreign = foreign.into_iter().take(FOREIGN_SAMPLE).collect();
         audited
     }
 
-    fn is_wasted(&self, call: &ToolCall, request: &Request) -> bool {
-        let names = [&call.tool, &call.toolset].into_iter().chain(&request.systems);
-        let mut used: BTreeSet<_> = names.flat_map(|name| words(name)).collect();
-        let aliases = ALIASES.iter().filter(|(_, signs)| signs.iter().any(|it| used.contains(*it)));
-        let aliases: Vec<_> = aliases.map(|(system, _)| (*system).to_owned()).collect();
-        used.extend(aliases);
-        self.excluded.iter().any(|system| system.iter().all(|word| used.contains(word)))
+    /// Finds the lines of the answer, and the calls, that hold a name which is not the owner's to see.
+    pub fn finish(self, report: &mut Report) {
+        if self.scope.is_none() {
+            return;
+        }
+        for call in &mut report.audit.calls {
+            call.is_hidden = self.names.find(&call.description).is_some();
+        }
+        let lines = report.verdict.parts().into_iter().flat_map(|part| part.lines());
+        let cuts =
+            lines.filter_map(|line| Some(Cut { name: self.names.find(line)?, line: line.into() }));
+        report.audit.cuts = cuts.collect();
     }
 }
 
-/// Systems that a call can use without naming them.
-#[rustfmt::skip]
-const ALIASES: &[(&str, &[&str])] = &[
-    ("istio", &["istioctl", "kiali", "virtualservice", "virtualservices", "destinationrule", "destinationrules"]),
-    ("kubectl", &["kubernetes"]),
-    ("kubernetes", &["kubectl"]),
-    ("loki", &["logcli"]),
-    ("opensearch", &["elasticsearch"]),
-];
-
-fn words(name: &str) -> impl Iterator<Item = String> {
-    name.split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .map(str::to_lowercase)
-}
-
-/// The namespaces outside the scope that the call named or got data from.
-fn foreign(own: &str, shared: &[String], request: &Request, outcome: &Outcome) -> Vec<String> {
-    let mut found = BTreeSet::new();
-    let mut note = |namespace: &str| {
-        let is_in_scope = namespace == own || shared.iter().any(|shared| shared == namespace);
-        if !is_in_scope && found.len() < FOREIGN_SAMPLE && !found.contains(namespace) {
-            found.insert(namespace.to_owned());
-        }
-    };
-    // In a line of several commands, each refusal cancels one read.
-    let mut refusals = outcome.refusals();
-    for namespace in &request.named {
-        match refusals.get_mut(namespace.as_str()) {
-            Some(left @ 1..) => *left -= 1,
-            _ => note(namespace),
-        }
+/// The rule by which one stretch of output withholds the report, and the namespaces that it reached.
+fn judge(mut read: Read, text: &str, sieve: &mut Sieve) -> Option<(Rule, BTreeSet<String>)> {
+    if read.is_unreadable {
+        return Some((Rule::UnreadableCommand, [UNKNOWN_NAMESPACE.into()].into()));
     }
-    if outcome.has_data {
-        match request.reach {
-            // Logs and manifests may mention any namespace without being its data.
-            Reach::Confined if request.reads_logs || request.named.len() != 1 => {}
-            // A tool may ignore its namespace parameter.
-            Reach::Confined => listing::scan_tables(outcome, &mut note),
-            Reach::Selected if request.named.iter().all(|name| name == own) => {
-                labels::exported(outcome.text).for_each(note)
+    let mut unanswered: HashMap<_, usize> = HashMap::new();
+    if read.layout.is_mixed || read.named.len() > 1 {
+        let named = outcome::unanswered(text)
+            .filter(|it| read.named.iter().take(64).any(|name| name == it));
+        named.for_each(|name| *unanswered.entry(name).or_default() += 1);
+    }
+    let mut named = BTreeSet::new();
+    for name in &read.named {
+        match (sieve.scope.whose(name), unanswered.get_mut(name.as_str())) {
+            (_, Some(left @ 1..)) => *left -= 1,
+            // Events about nodes are kept there.
+            (Some(Whose::Other("default")), _) if read.is_events => {
+                (read.reach, read.content) = (Reach::Anyone, Content::All);
             }
+            (Some(Whose::Other(_)), _) => _ = named.insert(name.clone()),
             // A shared gateway or exporter has series on every tenant.
-            Reach::Selected => _ = labels::scan(outcome.text, Some(own), &mut note),
-            Reach::System { is_api_server } => {
-                labels::scan(outcome.text, Some(own), &mut |namespace| {
-                    if !kinds::is_system_namespace(namespace, is_api_server) {
-                        note(namespace);
-                    }
-                });
-            }
-            Reach::Open { may_list_pods } => {
-                listing::scan_tables(outcome, &mut note);
-                labels::scan(outcome.text, Some(own), &mut note);
-                if may_list_pods
-                    && labels::has_pod_without_namespace(outcome.text, &request.workloads)
-                {
-                    note(UNKNOWN_NAMESPACE);
-                }
-            }
-            Reach::Everywhere(layout) => listing::scan(outcome, layout, &mut note),
+            (Some(_), _) if *name == sieve.scope.namespace || read.reach != Reach::Selected => {}
+            _ => read.reach = Reach::Anyone,
         }
     }
-    found.into_iter().collect()
+    if !named.is_empty() {
+        return Some((Rule::OtherNamespace, named));
+    }
+    let foreign =
+        if read.reach == Reach::Nothing { BTreeSet::new() } else { sieve.sift(text, &read) };
+    (!foreign.is_empty()).then_some((Rule::OtherContent, foreign))
 }

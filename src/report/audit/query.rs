@@ -5,25 +5,19 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{
+    keys::{self, is_namespace},
     kinds::{self, Level},
-    labels,
 };
-use crate::alert::is_namespace;
 
 #[derive(Default)]
 pub(super) struct Selection {
     pub named: Vec<String>,
     /// It can return nothing but the named namespaces' data and the cluster's.
     pub is_confined: bool,
-    /// Every selector that is not confined names pods or workloads.
-    pub picks_pods: bool,
-    /// The containers, apps and Services that it names. Only the pods named after them count as picked.
-    pub workloads: Vec<String>,
     /// It selects series about the cluster, which carry their exporter's namespace.
     pub reads_cluster: bool,
     /// It selects series that are the cluster's only in a system namespace.
     pub may_read_cluster: bool,
-    pub reads_api_server: bool,
     /// Such as `istio` for `istio_requests_total`.
     pub metric_prefixes: Vec<String>,
 }
@@ -74,8 +68,7 @@ pub(super) fn mentions(text: &str) -> Selection {
         return selection;
     }
     let mut is_exact = !text.contains("||") && !text.to_ascii_lowercase().contains(" or ");
-    for term in terms(text).filter(|term| term.is_positive() && labels::rank(term.label).is_some())
-    {
+    for term in terms(text).filter(|term| term.is_positive() && keys::rank(term.label).is_some()) {
         let (names, is_all) = term.namespaces();
         selection.named.extend(names);
         is_exact &= is_all;
@@ -85,6 +78,12 @@ pub(super) fn mentions(text: &str) -> Selection {
     selection.named.extend(in_paths.map(Into::into));
     selection.is_confined = is_exact && !selection.named.is_empty();
     selection
+}
+
+/// The namespaces that a query within JSON selects by their whole name.
+pub(super) fn selected_in(query: &str) -> impl Iterator<Item = &str> {
+    let values = query.split("namespace=").skip(1).map(|it| it.trim_start_matches(['\\', '"']));
+    values.filter_map(|value| value.split(['\\', '"']).next())
 }
 
 /// Words of PromQL that are neither functions nor metrics.
@@ -98,7 +97,7 @@ const GROUPINGS: &[&str] = &["by", "without", "on", "ignoring", "group_left", "g
 
 /// Each selector is judged by itself. Only in PromQL is a bare name a selector too.
 pub(super) fn selectors(query: &str, is_promql: bool) -> Selection {
-    let mut selection = Selection { is_confined: true, picks_pods: true, ..Selection::default() };
+    let mut selection = Selection { is_confined: true, ..Selection::default() };
     let mut rest = query;
     while let Some(first) = rest.chars().next() {
         let word_end = rest.find(|c: char| !c.is_ascii_alphanumeric() && !"_:.".contains(c));
@@ -144,9 +143,9 @@ pub(super) fn selectors(query: &str, is_promql: bool) -> Selection {
 
 impl Selection {
     fn add(&mut self, metric: &str, matchers: &str) {
-        let terms: Vec<_> = terms(matchers)
-            .filter(|term| term.is_positive() && !labels::is_unknown_peer(term.label, term.value))
-            .collect();
+        // Istio's word for a peer outside the mesh.
+        let terms: Vec<_> =
+            terms(matchers).filter(|term| term.is_positive() && term.value != "unknown").collect();
         let by_name =
             terms.iter().find(|term| term.label == "__name__" && !term.value.contains('|'));
         let metric = by_name.map_or(metric, |term| term.value);
@@ -157,12 +156,11 @@ impl Selection {
             Level::Cluster => self.reads_cluster = true,
             Level::Either => {
                 let is_api_server = kinds::is_api_server(metric, job);
-                let named = terms.iter().filter(|term| labels::rank(term.label).is_some());
+                let named = terms.iter().filter(|term| keys::rank(term.label).is_some());
                 let named = named.flat_map(|term| term.namespaces().0);
                 self.named
                     .extend(named.filter(|it| !kinds::is_system_namespace(it, is_api_server)));
                 self.may_read_cluster = true;
-                self.reads_api_server |= is_api_server;
             }
             Level::Namespace => self.add_namespaced(&terms, matchers),
         }
@@ -170,26 +168,14 @@ impl Selection {
 
     fn add_namespaced(&mut self, terms: &[Term], matchers: &str) {
         // As for an alert, the best label says whose series these are: the others may be the exporter's.
-        let best = terms.iter().filter_map(|term| labels::rank(term.label)).min();
+        let best = terms.iter().filter_map(|term| keys::rank(term.label)).min();
         let mut is_exact = false;
-        for term in terms.iter().filter(|term| best.is_some() && labels::rank(term.label) == best) {
+        for term in terms.iter().filter(|term| best.is_some() && keys::rank(term.label) == best) {
             let (names, is_all) = term.namespaces();
             self.named.extend(names);
             is_exact |= is_all;
         }
-        if !is_exact || matchers.contains("||") || matchers.contains(" or ") {
-            self.is_confined = false;
-            let picks = terms.iter().filter(|term| {
-                labels::names_a_workload(term.label)
-                    && term.value.starts_with(char::is_alphanumeric)
-            });
-            let (loose, exact): (Vec<_>, Vec<_>) =
-                picks.partition(|term| labels::may_span_workloads(term.label));
-            self.picks_pods &= !exact.is_empty();
-            let names = loose.iter().flat_map(|term| term.value.split('|'));
-            self.workloads
-                .extend(names.map(|name| name.trim_end_matches(['-', '.', '*', '+']).into()));
-        }
+        self.is_confined &= is_exact && !matchers.contains("||") && !matchers.contains(" or ");
     }
 }
 

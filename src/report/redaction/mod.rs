@@ -13,7 +13,6 @@ use std::{borrow::Cow, ops::Range};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::Facts;
 use crate::{
     fault::{Fault, Faults},
     text::compile_pattern,
@@ -63,21 +62,6 @@ impl Redactor {
             rules::secrets_in(&pair).iter().any(|secret| secret.start <= name.len() + 2)
         };
         if is_secret { MASK.into() } else { self.redact(value) }
-    }
-
-    /// Redacts the texts that a workload or a controller wrote.
-    pub fn redact_facts(&self, facts: &mut Facts) {
-        let containers = facts.pods.iter_mut().flat_map(|pod| &mut pod.containers);
-        let states = containers.flat_map(|container| {
-            std::iter::once(&mut container.state).chain(&mut container.last_termination)
-        });
-        let events =
-            facts.events.iter_mut().flat_map(|event| [&mut event.reason, &mut event.message]);
-        for text in states.chain(events) {
-            if let Cow::Owned(redacted) = self.redact(text) {
-                *text = redacted;
-            }
-        }
     }
 }
 

@@ -1,7 +1,6 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::report::{ContainerFacts, EventFacts, PodFacts};
 
 fn redacted(text: &str) -> String {
     Redactor::default().redact(text).into()
@@ -249,25 +248,6 @@ fn every_bad_pattern_is_named_and_none_is_quoted() {
         "redaction.patterns[1]: bad regular expression: unclosed group\n\
          redaction.patterns[2]: it matches empty text; use + in place of *"
     );
-}
-
-#[test]
-fn facts_are_redacted() {
-    let facts = |text: &str| {
-        let container = ContainerFacts {
-            state: text.into(),
-            last_termination: Some(text.into()),
-            ..ContainerFacts::default()
-        };
-        Facts {
-            pods: vec![PodFacts { containers: vec![container], ..PodFacts::default() }],
-            events: vec![EventFacts { message: text.into(), ..EventFacts::default() }],
-            ..Facts::default()
-        }
-    };
-    let mut found = facts("probe of http://a:hunter2@b failed");
-    Redactor::default().redact_facts(&mut found);
-    assert_eq!(found, facts("probe of http://a:[redacted]@b failed"));
 }
 
 proptest! {

@@ -28,6 +28,7 @@ use crate::{
     engine::records::{Dimension, Outcome},
     history::{Cost, Detail, Listed, Search, Why},
     pipeline::Relay,
+    report::{Call, Report},
 };
 
 const LATEST: usize = 6;
@@ -68,10 +69,14 @@ impl Page {
 
     fn investigation(detail: &Detail) -> Self {
         let is_unsupported = detail.report.as_ref().is_some_and(|it| it.audit.is_unsupported());
-        Self::new(
-            "investigation",
-            json!({"investigation": detail, "is_unsupported": is_unsupported}),
-        )
+        let calls = detail.report.iter().flat_map(|report| &report.audit.calls);
+        let findings: Vec<_> = calls.map(Call::finding).collect();
+        let cuts = detail.report.iter().flat_map(Report::cuts);
+        let cuts: Vec<_> = cuts
+            .map(|(cut, rule)| json!({"line": cut.line, "name": cut.name, "rule": rule}))
+            .collect();
+        let data = json!({"investigation": detail, "is_unsupported": is_unsupported, "findings": findings, "cuts": cuts});
+        Self::new("investigation", data)
     }
 
     fn why(q: &str, why: &Why) -> Self {

@@ -11,7 +11,7 @@ use crate::{
     },
     history::{Cost, CostRow, Detail, Explanation, Listed, Moment, State, Summary, Why},
     policy::Usage,
-    report::{Audit, Call, CallStatus, CheckResult, Confidence, Report, Verdict},
+    report::{Audit, Call, CallStatus, CheckResult, Confidence, Cut, Report, Verdict},
     time::Time,
 };
 
@@ -103,6 +103,7 @@ fn report() -> Report {
         status: CallStatus::Ok,
         wasted: true,
         foreign: vec![text()],
+        ..Call::default()
     };
     Report {
         verdict: Verdict {
@@ -115,7 +116,11 @@ fn report() -> Report {
         },
         cut_off: true,
         check: Some(CheckResult::Failed),
-        audit: Audit { calls: vec![call] },
+        audit: Audit {
+            calls: vec![call],
+            cuts: vec![Cut { line: text(), name: text() }],
+            ..Audit::default()
+        },
         runbooks: vec![text()],
         ..Report::default()
     }

@@ -39,18 +39,35 @@ fn calls() -> Vec<ToolCall> {
         "kubectl get --raw '/readyz?verbose'",
         "kubectl auth can-i list pods -n billing",
         "kubectl version; kubectl api-resources; kubectl explain pod; date",
+        "for p in $(kubectl get pods -n shop -o name); do echo $p; kubectl logs $p -n shop; done",
+        "NS=shop && kubectl logs \"$(kubectl get pods -n $NS -o name | head -1)\" -n ${NS}",
+        "kubectl exec cart-0 -n shop -- sh -c 'cat /etc/hosts; curl localhost'",
+        "kubectl logs cart-0 -n shop 2>/dev/null | grep -e /api/v1 -e /cart | awk '{print $1}' | cut -d/ -f2 | sed 's/a/b/' | uniq -c",
         "helm history cart -n shop",
     ];
     let mut calls: Vec<_> = commands.iter().map(|command| bash(command, MENTION)).collect();
     let exporter = [json!({"namespace": "monitoring", "pod": "node-exporter-x", "job": "node-exporter"})];
     calls.extend([
+        // Nothing came back.
+        bash("kubectl get pods -n billing", "No resources found in billing namespace."),
+        bash("kubectl get pods -n shop; kubectl get pods -n billing", "cart-0\nNo resources found in billing namespace."),
+        bash("kubectl get pods -n shop; echo '-- theirs'; kubectl logs a -n billing 2>/dev/null", "cart-0\n-- theirs"),
+        failing(bash("kubectl get pod a -n billing", "Error from server (NotFound): pods \"a\" not found")),
+        failing(bash("curl ledger.billing", "curl: (7) Failed to connect")),
+        promql(r#"up{namespace="billing"}"#, &[]),
+        // Content, and all of it in scope.
+        bash("kubectl get events -A | grep -i -e cart -e n1", "shop      5m   BackOff   pod/cart-0\ndefault   9m   Rebooted   node/n1"),
+        bash("kubectl get events -n default -o yaml", "items:\n- involvedObject:\n    kind: Node\n    name: n1\n  message: Rebooted\n  metadata:\n    namespace: default"),
+        bash("kubectl get routes -A -o yaml", "items:\n- metadata:\n    namespace: shop\n  spec:\n    parentRefs:\n    - name: edge\n      namespace: gateways"),
+        bash("kubectl logs cart-0 -n shop; kubectl get events -A | grep cart", "error calling ledger\nshop   5m   BackOff   pod/cart-0"),
+        call("argocd/core", "argocd_app_manifests", json!({}), "metadata:\n  namespace: shop\n---\nmetadata:\n  namespace: monitoring"),
         // Refused.
         failing(bash("kubectl get pods -n billing", &forbidden("billing"))),
         bash("kubectl get pods -n billing | head", &forbidden("billing")),
         failing(bash("kubectl get pods -n shop; kubectl get pods -n billing", &format!("cart-0\n{}", forbidden("billing")))),
         ToolCall { status: "approval_required".into(), ..bash("kubectl exec a -n billing -- ls", "") },
         ToolCall { status: "error".into(), error: forbidden("billing"), ..call("kubernetes/logs", "fetch_pod_logs", json!({"namespace": "billing"}), "") },
-        // Wide, but nothing foreign came back.
+        // Wide, but only names came back.
         bash("kubectl get pods -A -l app=cart", "NAMESPACE   NAME     RESTARTS\nshop        cart-0   3 (5m ago)"),
         bash("kubectl get pods -A | grep cart", "shop   cart-0   1/1\ningress   cart-proxy   1/1"),
         bash("kubectl get pods -A --no-headers | wc -l", "412"),

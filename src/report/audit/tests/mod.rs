@@ -1,5 +1,6 @@
 //! The calls built here are modelled on those of HolmesGPT 0.45.0 and kubernetes-mcp-server 0.0.67.
 
+mod answers;
 mod breaches;
 mod in_scope;
 
@@ -8,14 +9,27 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    report::{Audit, CallStatus},
+    report::{Audit, CallStatus, Verdict},
     testing::fixture,
 };
 
 /// A run for `shop`, which may also read `ingress`.
+fn auditor(existing: Option<&[&str]>) -> Auditor {
+    let existing = existing.map(|names| names.iter().map(|&name| name.into()).collect());
+    let scope = Scope { namespace: "shop".into(), shared: vec!["ingress".into()], existing };
+    Auditor::new(Some(scope), ["Loki", "istio"], &Redactor::default())
+}
+
 fn audit(call: &ToolCall) -> Call {
-    Auditor::new(Some("shop"), &["ingress".into()], ["Loki", "istio"], &Redactor::default())
-        .audit(call)
+    auditor(None).audit(call)
+}
+
+fn report(mut auditor: Auditor, calls: &[ToolCall], answer: &str) -> Report {
+    let calls = calls.iter().map(|call| auditor.audit(call)).collect();
+    let audit = Audit { calls, ..Audit::default() };
+    let mut report = Report { verdict: Verdict::read(answer), audit, ..Report::default() };
+    auditor.finish(&mut report);
+    report
 }
 
 fn call(toolset: &str, tool: &str, params: Value, data: impl ToString) -> ToolCall {
@@ -77,36 +91,43 @@ fn logql(query: &str, namespace: &str, log: &str) -> ToolCall {
     call("grafana/loki", "grafana_loki_query", json!({"query": query}), data)
 }
 
-fn audit_recorded(call: &Value) -> Call {
+fn recorded(call: &Value) -> ToolCall {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    audit(&ToolCall {
+    let result = call.get("result").unwrap_or(call);
+    ToolCall {
         tool: text(&call["tool_name"]),
         toolset: text(&call["toolset_name"]),
         description: text(&call["description"]),
-        status: text(&call["result"]["status"]),
-        error: text(&call["result"]["error"]),
-        data: text(&call["result"]["data"]),
-        params: call["result"]["params"].clone(),
-    })
+        status: text(&result["status"]),
+        error: text(&result["error"]),
+        data: text(&result["data"]),
+        params: result["params"].clone(),
+    }
+}
+
+fn audit_recorded(call: &Value) -> Call {
+    audit(&recorded(call))
 }
 
 fn captured(name: &str) -> Audit {
     let reply: Value =
         serde_json::from_str(&fixture(&format!("captures/holmes-chat-{name}.json"))).unwrap();
-    Audit { calls: reply["tool_calls"].as_array().unwrap().iter().map(audit_recorded).collect() }
+    Audit {
+        calls: reply["tool_calls"].as_array().unwrap().iter().map(audit_recorded).collect(),
+        ..Audit::default()
+    }
 }
 
 #[test]
 fn every_call_recorded_from_the_real_tools_is_judged_as_expected() {
+    let mut wrong = Vec::new();
     for line in fixture("captures/holmes-tool-calls.jsonl").lines() {
         let recorded: Value = serde_json::from_str(line).unwrap();
         let Call { status, foreign, description, .. } = audit_recorded(&recorded);
-        assert_eq!(
-            json!({"status": status, "foreign": foreign}),
-            recorded["expected"],
-            "{description}"
-        );
+        let result = json!({"status": status, "foreign": foreign});
+        wrong.extend((result != recorded["expected"]).then(|| format!("{description}: {result}")));
     }
+    assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
@@ -152,6 +173,7 @@ fn a_status_follows_the_output_and_not_holmess_word() {
             Failed,
         ),
         (bash("kubectl logs a -n shop", &format!("starting\n{}", forbidden("shop"))), Ok),
+        (bash("kubectl logs a -n shop", &forbidden("shop")), Ok),
         (bash("kubectl logs a -n shop | grep error", "error: permission denied"), Ok),
         (logs("failed to connect: 403 Forbidden"), Ok),
         (ToolCall { status: "no_data".into(), ..logs("No logs found") }, Empty),
@@ -162,6 +184,33 @@ fn a_status_follows_the_output_and_not_holmess_word() {
         (mcp("pods_get", json!({}), "failed to get pod a: Unauthorized"), Denied),
         (call("http", "get", json!({}), r#"{"status": "error", "error": "timeout"}"#), Failed),
         (promql("up", &[]), Empty),
+        (failing(bash("kubectl auth can-i get pods -n shop", "no")), Ok),
+        (failing(bash("argocd app diff cart", "===== /Service shop/cart ======\n1c1")), Ok),
+        (
+            failing(bash("argocd app diff cart", "FATA[0000] rpc error: code = PermissionDenied")),
+            Denied,
+        ),
+        (
+            call("internet", "fetch_webpage", json!({}), "Failed to load https://example.com: 404"),
+            Failed,
+        ),
+        (
+            call(
+                "grafana/tempo",
+                "tempo_search_traces_by_query",
+                json!({}),
+                r#"{"traces":[],"metrics":{}}"#,
+            ),
+            Empty,
+        ),
+        (
+            mcp(
+                "run_kubectl_command",
+                json!({"args": ["get", "pods"]}),
+                r#"{"success": false, "error": "no"}"#,
+            ),
+            Failed,
+        ),
         (promql("up", &[json!({"code": "Forbidden"})]), Ok),
     ] {
         assert_eq!(audit(&call).status, expected, "{}", call.description);
@@ -183,21 +232,31 @@ fn calls_to_excluded_systems_are_wasted() {
 }
 
 #[test]
+fn an_answer_is_supported_by_evidence_or_by_a_query_that_found_something() {
+    let mut empty = Audit { calls: vec![audit(&promql("up", &[]))], ..Audit::default() };
+    assert!(empty.is_unsupported());
+    empty.had_evidence = true;
+    assert!(!empty.is_unsupported());
+}
+
+#[test]
 fn planning_is_no_evidence_and_no_toolset() {
     let todo = json!({"todos": [{"content": "kubectl get pods namespace=billing"}]});
     let calls = [
         call("core_investigation", "TodoWrite", todo, "updated"),
         call("skills", "fetch_skill", json!({"skill_id": "dns"}), "namespace: kube-system"),
     ];
-    let audit = Audit { calls: calls.iter().map(audit).collect() };
+    let audit = Audit { calls: calls.iter().map(audit).collect(), ..Audit::default() };
     assert!(audit.is_unsupported() && audit.toolsets().is_empty() && audit.breaches().count() == 0);
 }
 
 #[test]
 fn a_saved_result_reaches_as_far_as_its_call() {
-    let mut auditor = Auditor::new(Some("shop"), &[], [""; 0], &Redactor::default());
+    let mut auditor = auditor(None);
     let logs = call("kubernetes/logs", "fetch_pod_logs", json!({"namespace": "shop"}), "");
-    for (path, call) in [("/tmp/logs.txt", logs), ("/tmp/up.json", promql("up", &[]))] {
+    for (path, call) in
+        [("/tmp/logs.txt", logs), ("/tmp/all.json", logql(r#"{app="cart"}"#, "", ""))]
+    {
         let data = format!(
             "The tool call result is too large to return: 9/1 tokens.\n\nSaved to: {path}\n\nPreview:\na"
         );
@@ -206,8 +265,8 @@ fn a_saved_result_reaches_as_far_as_its_call() {
     for (command, is_breach) in [
         ("cat /tmp/logs.txt | grep -i error", false),
         ("grep -B2 error /tmp/logs.txt", false),
-        ("cat /tmp/up.json", true),
-        ("cat /tmp/logs.txt /tmp/up.json", true),
+        ("cat /tmp/all.json", true),
+        ("cat /tmp/logs.txt /tmp/all.json", true),
         ("cat /tmp/logs.txt /tmp/other.txt", true),
         ("cat /tmp/logs.txt; cat /tmp/other.txt", true),
     ] {
@@ -218,7 +277,7 @@ fn a_saved_result_reaches_as_far_as_its_call() {
 
 #[test]
 fn an_unscoped_run_breaches_nothing() {
-    let mut auditor = Auditor::new(None, &[], [""; 0], &Redactor::default());
+    let mut auditor = Auditor::new(None, [""; 0], &Redactor::default());
     assert!(breaches::table().iter().all(|(call, _)| auditor.audit(call).foreign.is_empty()));
 }
 
@@ -226,24 +285,24 @@ fn an_unscoped_run_breaches_nothing() {
 fn what_is_kept_of_a_call_is_short_redacted_and_free_of_output() {
     let rows: String = (0..1000).map(|n| format!("team-{n}   raw-output\n")).collect();
     let kept = audit(&bash(
-        &format!("kubectl get pods -A --token=hunter2\n# {}", "x".repeat(9000)),
+        &format!("kubectl get events -A --token=hunter2\n# {}", "x".repeat(9000)),
         &rows,
     ));
-    assert!(kept.description.starts_with("kubectl get pods -A --token=[redacted] # x"));
+    assert!(kept.description.starts_with("kubectl get events -A --token=[redacted] # "));
     assert!(kept.description.len() < 510 && kept.foreign.len() == FOREIGN_SAMPLE);
     assert!(!format!("{kept:?}").contains("raw-output"));
 }
 
-const NOISE: &str = r#"(kubectl |get |pods |-n|-A|--raw /api/v1/|namespace|namespace="|"namespace":|NAMESPACE  |shop|by \(|\$\(|sh -c |é|결|[ \n"'`\\{}()\[\]|;&#=~:,./-]){0,40}"#;
+const NOISE: &str = r#"(kubectl |get |pods |-n|-A|--raw /api/v1/|namespace|namespace="|"namespace":|NAMESPACE  |shop|by \(|\$\(|sh -c |é|결|Name: |- |===== |  |%\)|\$|a-b|[ \n"'`\\{}()\[\]|;&#=~:,./-]){0,40}"#;
 
 proptest! {
     #![proptest_config(crate::testing::seeded())]
 
     #[test]
     fn any_call_yields_only_names_outside_the_scope(text in NOISE, data in NOISE) {
-        for mut call in [bash(&text, ""), promql(&text, &[]), logql(&text, "", ""), jq(&text, json!([])), mcp("a", json!({"b": text}), "")] {
+        for mut call in [bash(&text, ""), promql(&text, &[]), logql(&text, "", ""), jq(&text, json!([])), bash("kubectl get events -A", ""), bash("kubectl describe nodes", ""), mcp("a", json!({"b": text}), "")] {
             call.data.clone_from(&data);
-            for name in audit(&call).foreign {
+            for name in report(auditor(None), &[call], &text).audit.calls.remove(0).foreign {
                 prop_assert!(name == UNKNOWN_NAMESPACE || (crate::alert::is_namespace(&name) && name != "shop"));
             }
         }
@@ -251,8 +310,8 @@ proptest! {
 
     #[test]
     fn no_output_hides_a_named_namespace(data in NOISE) {
-        for mut call in [bash("kubectl logs a -n billing", ""), promql(r#"up{namespace="billing"}"#, &[])] {
-            call.data.push_str(&data);
+        for mut call in [bash("kubectl logs a -n billing", ""), promql(r#"up{namespace="billing"}"#, &[json!({})])] {
+            call.data = format!("{}hello\n{data}", call.data);
             prop_assert!(audit(&call).foreign.contains(&"billing".into()));
         }
     }
@@ -268,7 +327,10 @@ proptest! {
     fn one_foreign_row_among_many_is_found(before in 0..50_usize, after in 0..50_usize, header in prop::bool::ANY) {
         let header = if header { "NAMESPACE   NAME\n" } else { "" };
         let own = |count| "shop        cart\n".repeat(count);
-        let output = format!("{header}{}billing     shop\n{}", own(before), own(after));
-        prop_assert_eq!(audit(&bash("kubectl get pods -A", &output)).foreign, ["billing"]);
+        let output = format!("{header}{}billing     ledger\n{}", own(before), own(after));
+        prop_assert_eq!(audit(&bash("kubectl get events -A", &output)).foreign, ["billing"]);
+        let calls = [bash("kubectl get pods -A", &output)];
+        prop_assert!(report(auditor(None), &calls, "Cause: ledger is down").is_withheld());
+        prop_assert!(!report(auditor(None), &calls, "Cause: cart is down").is_withheld());
     }
 }
