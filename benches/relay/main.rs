@@ -11,6 +11,7 @@ mod holmes;
 mod intake;
 mod load;
 mod mail;
+mod namespaces;
 mod postgres;
 mod process;
 mod queue;
@@ -25,6 +26,7 @@ type Scenario = fn() -> LocalBoxFuture<'static, Result<()>>;
 
 const SCENARIOS: &[(&str, Scenario)] = &[
     ("intake", || Box::pin(intake::run())),
+    ("namespaces", || Box::pin(namespaces::run())),
     ("queue", || Box::pin(queue::run())),
     ("scale", || Box::pin(scale::run())),
     ("history", || Box::pin(history::run())),

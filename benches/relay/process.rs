@@ -147,7 +147,11 @@ impl Relay {
 
     async fn serve(folder: &Path, listen: SocketAddr) -> Result<Process> {
         Process::start(
-            Command::new(binary()).current_dir(folder).args(["serve", "--config", "relay.yaml"]),
+            Command::new(binary()).current_dir(folder).env("KUBECONFIG", "kubeconfig").args([
+                "serve",
+                "--config",
+                "relay.yaml",
+            ]),
             listen,
             "/readyz",
         )

@@ -94,9 +94,12 @@ impl About {
     fn reported(victim: Victim, reporter: Named, labels: &LabelSet) -> Self {
         let anchor = reporter.map(|(label, workload)| (label, reporter::steady(workload)));
         let about = match victim {
-            Victim::Labelled(label, victim) => {
-                Self { workload: Some((label, victim)), anchor, ..Self::default() }
-            }
+            Victim::Labelled(label, victim) => Self {
+                workload: Some((label, victim)),
+                anchor,
+                telling: &["image"],
+                ..Self::default()
+            },
             Victim::Placed(label, victim) if victim.kind == Kind::Node => {
                 Self { telling: &["reason"], ..Self::plain(Some((label, victim))) }
             }

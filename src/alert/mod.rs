@@ -21,7 +21,7 @@ pub use body::{Body, BodyError, MAX_ALERTS};
 pub use cluster::{ClusterRules, NamedClusters};
 pub use fingerprint::Fingerprint;
 pub use labels::Labels;
-pub use owner::{Owner, is_namespace};
+pub use owner::{Owner, is_namespace, names_a_team};
 pub use platform::{is_platform, runs_exporters};
 pub use pod_name::workload_of_pod;
 pub use reduce::{Draft, Reduced, SkipReason, Skipped, reduce};

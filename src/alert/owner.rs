@@ -5,7 +5,7 @@ use std::fmt;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use super::{LabelRules, cleanup::LabelSet};
+use super::{LabelRules, cleanup::LabelSet, runs_exporters};
 
 /// An exporter's own name for the namespace of the thing that it reports on. Tried after `dedup.owner_labels`.
 #[rustfmt::skip]
@@ -83,17 +83,24 @@ pub(super) fn namespace_label<'a>(
     cluster: Option<&str>,
 ) -> Option<(&'a str, &'a str)> {
     let find = |name: &'a str| Some((name, labels.get(name)?));
-    // A label such as `team` holds a namespace's name only by luck.
-    let exists = |(_, name): &(&str, &str)| {
-        !rules.cluster.is_local(cluster) || !rules.is_missing.as_ref().is_some_and(|it| it(name))
+    let usual = OWNER_LABELS.iter().copied().find_map(find);
+    let is_usable = |&(label, value): &(&str, &str)| {
+        let known = rules.has_namespace.as_ref().filter(|_| rules.cluster.is_local(cluster));
+        known.and_then(|has_namespace| has_namespace(value)).unwrap_or_else(|| {
+            !names_a_team(label) || usual.is_none_or(|(_, namespace)| runs_exporters(namespace))
+        })
     };
-    let configured = rules.owner.iter().filter_map(|name| find(name)).find(exists);
+    let configured = rules.owner.iter().filter_map(|name| find(name)).find(is_usable);
     let found = configured.or_else(|| {
-        let usual = OWNER_LABELS.iter().copied().find_map(find);
         let victims = victims_namespace(labels, usual.is_some());
         victims.filter(|(_, value)| usual.is_none_or(|(_, usual)| usual != *value)).or(usual)
     });
     found.filter(|(_, value)| is_namespace(value))
+}
+
+/// Such a label holds a namespace's name only by luck.
+pub fn names_a_team(label: &str) -> bool {
+    ["team", "squad", "owner"].iter().any(|word| label.ends_with(word))
 }
 
 fn victims_namespace<'a>(labels: &'a LabelSet, has_other: bool) -> Option<(&'a str, &'a str)> {

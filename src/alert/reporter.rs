@@ -21,7 +21,7 @@ const EXPORTERS: &[&str] = &["exporter", "state-metrics", "pushgateway", "rook-c
 #[rustfmt::skip]
 const NODE_AGENTS: &[&str] = &[
     "smartctl", "node-problem-detector", "longhorn-manager", "dcgm", "process-exporter", "systemd-exporter",
-    "ebpf-exporter", "zfs-exporter", "nvme-exporter", "kured", "netdata",
+    "ebpf-exporter", "zfs-exporter", "nvme-exporter", "kured", "netdata", "machine-config-daemon",
 ];
 /// Any DaemonSet that reports one of these reports on its node.
 const HARDWARE_LABELS: &[&str] = &["device", "disk", "mountpoint", "chip", "sensor", "gpu"];
@@ -45,6 +45,7 @@ const SERVER_PORTS: &[u16] =
 const OBJECTS: &[(&str, Kind, &[&str])] = &[
     ("name", Kind::Application, &["dest_server", "dest_namespace", "health_status", "sync_status"]),
     ("name", Kind::Certificate, &["issuer_name", "issuer_kind", "cert-manager"]),
+    ("name", Kind::Resource, &["cluster-version-operator"]),
     ("pvc", Kind::PersistentVolumeClaim, &["pvc_namespace", "longhorn"]),
     ("volume", Kind::Volume, &["longhorn"]),
     ("secret_name", Kind::Secret, &["secret_namespace"]),

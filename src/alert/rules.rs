@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use super::ClusterRules;
 
-type IsMissing = dyn Fn(&str) -> bool + Send + Sync;
+type HasNamespace = dyn Fn(&str) -> Option<bool> + Send + Sync;
 
 #[derive(Clone, Default)]
 pub struct LabelRules {
     pub(super) ignore: Vec<String>,
     pub(super) owner: Vec<String>,
     pub(super) cluster: ClusterRules,
-    /// Whether the relay's own cluster is known to have no namespace of a name.
-    pub(super) is_missing: Option<Arc<IsMissing>>,
+    /// Whether the relay's own cluster has a namespace of a name, if that is known.
+    pub(super) has_namespace: Option<Arc<HasNamespace>>,
 }
 
 impl LabelRules {
@@ -24,8 +24,8 @@ impl LabelRules {
     pub fn in_cluster(
         self,
         cluster: ClusterRules,
-        is_missing: impl Fn(&str) -> bool + Send + Sync + 'static,
+        has_namespace: impl Fn(&str) -> Option<bool> + Send + Sync + 'static,
     ) -> Self {
-        Self { cluster, is_missing: Some(Arc::new(is_missing)), ..self }
+        Self { cluster, has_namespace: Some(Arc::new(has_namespace)), ..self }
     }
 }

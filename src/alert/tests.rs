@@ -111,7 +111,7 @@ fn a_cluster_label_is_an_ordinary_one_until_kubernetes_has_named_two() {
 #[test]
 fn the_url_names_the_cluster_whatever_the_labels_say() {
     let cluster = ClusterRules { is_configured: true, ..ClusterRules::default() };
-    let rules = LabelRules::default().in_cluster(cluster, |_| false);
+    let rules = LabelRules::default().in_cluster(cluster, |_| None);
     let alert = json!({"namespace": "shop", "cluster": "orders"});
     assert_eq!(owners(&rules, Some("eu"), std::slice::from_ref(&alert)), ["eu/shop"]);
     let body = json!({"alerts": [{"labels": alert}]}).to_string();
@@ -122,8 +122,10 @@ fn the_url_names_the_cluster_whatever_the_labels_say() {
 #[test]
 fn an_owner_label_that_names_no_namespace_is_passed_over() {
     let rules = LabelRules::new(&[], &["team".into()]);
-    let rules = rules.in_cluster(ClusterRules::default(), |name| name == "payments");
     let of = |team| json!({"namespace": "shop", "team": team});
+    let by_exporter = json!({"namespace": "monitoring", "team": "blog"});
+    assert_eq!(owners(&rules, None, &[of("payments"), by_exporter]), ["shop", "blog"]);
+    let rules = rules.in_cluster(ClusterRules::default(), |name| Some(name != "payments"));
     assert_eq!(owners(&rules, None, &[of("payments"), of("blog")]), ["shop", "blog"]);
 }
 
@@ -222,8 +224,8 @@ fn node_exporter_is_known_under_each_of_its_usual_jobs() {
 
 #[test]
 fn configured_labels_join_the_built_in_rules() {
-    let rules = LabelRules::new(&["build.id".into(), "cluster".into()], &["team".into()]);
-    let alert = |build, cluster| json!({"labels": {"team": "pay", "namespace": "shop", "build_id": build, "cluster": cluster}});
+    let rules = LabelRules::new(&["build.id".into(), "cluster".into()], &["tenant".into()]);
+    let alert = |build, cluster| json!({"labels": {"tenant": "pay", "namespace": "shop", "build_id": build, "cluster": cluster}});
     let found = subjects_with(
         &json!({"alerts": [alert(1, "a"), alert(2, "a"), alert(3, "b")]}).to_string(),
         &rules,

@@ -2,8 +2,8 @@
 
 use super::Config;
 use crate::{
-    alert::{ClusterRules, LabelRules},
-    fault::Faults,
+    alert::{ClusterRules, LabelRules, names_a_team},
+    fault::{Fault, Faults},
     policy::{Clusters, Policy, Routes, Teams},
 };
 
@@ -25,11 +25,6 @@ impl Config {
         else {
             return Err(faults);
         };
-        faults.require(
-            mailboxes.team_to.is_none() || routes.teams.are_configured(),
-            "mail.team_to",
-            "needs team_label or teams, to say which team a namespace has",
-        );
         faults.or(Policy {
             routes,
             directory: self.directory.clone(),
@@ -50,6 +45,22 @@ impl Config {
         })
     }
 
+    /// What `check` should say, though it stops nothing.
+    pub fn warnings(&self) -> Vec<Fault> {
+        let mut warnings = Faults::default();
+        warnings.require(
+            self.mail.team_to.is_none() || self.team_label.is_some() || !self.teams.is_empty(),
+            "mail.team_to",
+            "has no effect without team_label or teams",
+        );
+        warnings.require(
+            !self.dedup.owner_labels.iter().any(|label| names_a_team(label)),
+            "dedup.owner_labels",
+            "is for labels that name a namespace; to send alerts to teams, use team_label or teams",
+        );
+        self.located(warnings, Some(())).err().unwrap_or_default().0
+    }
+
     pub(super) fn routes(&self) -> Result<Routes, Faults> {
         let teams = Teams {
             label: self.team_label.clone(),
@@ -64,7 +75,7 @@ impl Config {
     pub(super) fn label_rules(&self, policy: &Policy) -> LabelRules {
         let directory = self.directory.clone();
         LabelRules::new(&self.dedup.ignore_labels, &self.dedup.owner_labels)
-            .in_cluster(policy.clusters.rules.clone(), move |name| directory.lacks(name))
+            .in_cluster(policy.clusters.rules.clone(), move |name| directory.has(name))
     }
 
     fn cluster_rules(&self) -> ClusterRules {

@@ -53,10 +53,10 @@ impl Directory {
         content.is_current.then(|| content.namespaces.keys().cloned().collect())
     }
 
-    /// Whether the namespaces have been listed, and `namespace` is not among them.
-    pub fn lacks(&self, namespace: &str) -> bool {
+    /// None until the namespaces have been listed.
+    pub fn has(&self, namespace: &str) -> Option<bool> {
         let namespaces = &self.read().namespaces;
-        !namespaces.is_empty() && !namespaces.contains_key(namespace)
+        (!namespaces.is_empty()).then(|| namespaces.contains_key(namespace))
     }
 
     pub(super) fn has_teams_by(&self, label: &str) -> bool {

@@ -1,3 +1,5 @@
+mod owners;
+
 use super::*;
 
 const MINIMAL: &str = "holmes: {url: 'http://holmes.example'}
