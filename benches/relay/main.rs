@@ -6,6 +6,7 @@
 mod alerts;
 mod answers;
 mod audit;
+mod evidence;
 mod history;
 mod holmes;
 mod intake;
@@ -33,6 +34,7 @@ const SCENARIOS: &[(&str, Scenario)] = &[
     ("postgres", || Box::pin(postgres::run())),
     ("mail", || Box::pin(mail::run())),
     ("answers", || Box::pin(answers::run())),
+    ("evidence", || Box::pin(async { evidence::run() })),
     ("audit", || Box::pin(async { audit::run() })),
 ];
 

@@ -15,14 +15,19 @@ config:
     smtp: {}
       # host: smtp.example.com
   facts:
-    # Lets the relay read pods, events, ReplicaSets, Jobs and nodes in every namespace.
+    # Lets the relay read workloads, pods, events and logs, as docs/evidence.md lists them.
     enabled: true
+    # With false, it reads no logs and gets no right to.
+    logs: true
   # Without a token here, the cluster makes one and a Job hands it to Alertmanager.
   webhook: {}
   # With a url, the store is PostgreSQL and there is no volume.
   store: {}
   # With a service_account, the relay may request tokens of that account in every namespace.
   scope: {}
+
+# The namespaces, which must exist, in which the relay may read facts. All when empty.
+factsNamespaces: []
 
 # File name to text. Both are reloaded when they change.
 runbooks: {}

@@ -1,12 +1,12 @@
 //! One streamed run, and the limits that stop it. Holmes has none per request: closing the stream is the only way.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use reqwest::{
     Method, Response,
     header::{ACCEPT, CONTENT_TYPE},
 };
-use serde::Serialize;
+use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
 use super::{
@@ -30,7 +30,9 @@ const PAID_ANSWER_WAIT: Duration = Duration::from_secs(3);
 pub struct Request {
     pub endpoint: Endpoint,
     pub model: Option<String>,
-    pub ask: String,
+    pub prompt: String,
+    /// The prompt holds evidence, and its own rules for when to answer and when to dig on.
+    pub has_evidence: bool,
     /// Sent as `X-Kube-Token`.
     pub kube_token: Option<Secret>,
     pub price: Price,
@@ -59,13 +61,33 @@ pub enum Ending {
     Failed(Failure),
 }
 
-/// No sampling parameters: some models refuse them.
-#[derive(Serialize)]
-struct Chat<'a> {
-    ask: &'a str,
-    stream: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    model: Option<&'a str>,
+/// Holmes's server writes `ask` to its log, so the prompt travels as the conversation before it.
+const ASK: &str = "Do what the message above asks, and answer in the form that it gives.";
+/// Parts of Holmes's own prompt that only add turns: a to-do list, on by default in older versions.
+const PLANNING: &[&str] = &["todowrite_instructions", "todowrite_reminder"];
+/// Parts that say to query on after the cause is proved, to search the whole cluster, to look into
+/// Holmes's own rights after a refusal, and to answer in another form.
+const GENERAL_ADVICE: &[&str] = &["general_instructions", "permission_errors", "style_guide"];
+
+impl Request {
+    /// No sampling parameters: some models refuse them.
+    fn body(&self) -> Value {
+        let left_out = PLANNING.iter().chain(GENERAL_ADVICE.iter().filter(|_| self.has_evidence));
+        let mut body = json!({
+            "ask": ASK,
+            // Holmes insists on a system message first, and puts its own in its place.
+            "conversation_history": [
+                {"role": "system", "content": "You investigate alerts."},
+                {"role": "user", "content": self.prompt},
+            ],
+            "behavior_controls": left_out.map(|part| (*part, false)).collect::<BTreeMap<_, _>>(),
+            "stream": true,
+        });
+        if let Some(model) = &self.model {
+            body["model"] = model.as_str().into();
+        }
+        body
+    }
 }
 
 impl Holmes {
@@ -97,12 +119,11 @@ impl Holmes {
     }
 
     async fn open(&self, request: &Request) -> Result<Response, Failure> {
-        let chat = Chat { ask: &request.ask, stream: true, model: request.model.as_deref() };
         let mut post = self.request(Method::POST, &request.endpoint, "/api/chat").await?;
         if let Some(token) = &request.kube_token {
             post = post.header("X-Kube-Token", token.expose());
         }
-        post.header(ACCEPT, EVENT_STREAM).json(&chat).send().await.map_err(|error| {
+        post.header(ACCEPT, EVENT_STREAM).json(&request.body()).send().await.map_err(|error| {
             // Once the request has left, Holmes may have begun to spend.
             let never_left = error.is_connect() || error.is_builder();
             if never_left { client::unreachable(error) } else { Failure::CutOff }

@@ -178,7 +178,7 @@ impl Investigator<'_> {
             None => End::Interrupted { started: true },
         };
         auditor.finish(&mut report);
-        (findings.prompt, findings.report) = (request.ask, Some(report));
+        (findings.prompt, findings.report) = (request.prompt, Some(report));
         (end, findings)
     }
 
@@ -193,7 +193,8 @@ impl Investigator<'_> {
             endpoint: endpoint.ok_or(End::Failed(Failure::Unreachable))?,
             model: settings.policy.model(route).map(Into::into),
             kube_token: self.token(job.owner, timeout).await.map_err(End::Notice)?,
-            ask: settings.prompt(job),
+            prompt: settings.prompt(job),
+            has_evidence: job.facts.iter().any(Facts::has_findings),
             price: route.price.unwrap_or(settings.holmes.price),
             timeout,
             max_tool_calls: settings.holmes.max_tool_calls,

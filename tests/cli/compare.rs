@@ -9,7 +9,11 @@ use crate::{
 fn each_model_runs_with_and_without_runbooks_and_is_judged_by_the_same_exclusions() {
     let holmes = Holmes::new(|request| {
         let answer = if request["model"] == "large" { ANSWER } else { "**Cause:** Unknown." };
-        match request["ask"].as_str().unwrap().contains("Look at the volume first") {
+        match request["conversation_history"][1]["content"]
+            .as_str()
+            .unwrap()
+            .contains("Look at the volume first")
+        {
             true => stream(&["kubectl get pvc -n shop"], answer),
             false => stream(&["istioctl analyze -n shop", "kubectl get pvc -n shop"], answer),
         }

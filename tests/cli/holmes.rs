@@ -77,7 +77,7 @@ impl Holmes {
             .lock()
             .unwrap()
             .iter()
-            .map(|request| request["ask"].as_str().unwrap().into())
+            .map(|request| request["conversation_history"][1]["content"].as_str().unwrap().into())
             .collect()
     }
 }

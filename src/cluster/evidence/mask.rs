@@ -34,7 +34,7 @@ static PLAIN_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static EMAIL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(://[^ /@]*)?\b[A-Za-z0-9._+-]+(?:@|%40)(?:[A-Za-z0-9-]+\.)+([A-Za-z]{2,})\b")
+    pattern(r"(://[^ /@?]*)?\b[A-Za-z0-9._+-]+(?:@|%40)(?:[A-Za-z0-9-]+\.)+([A-Za-z]{2,})\b")
 });
 static CARD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\b[2-6](?:\d{12,18}|\d{3}(?:[ -]\d{4}){3}|\d{3}[ -]\d{6}[ -]\d{4,5})\b")

@@ -11,10 +11,13 @@ mod objects;
 mod placement;
 mod pod;
 mod revisions;
+mod rights;
 mod state;
 mod symptom;
 mod target;
 mod template;
+#[cfg(test)]
+mod tests;
 
 use std::{
     cmp::Reverse,

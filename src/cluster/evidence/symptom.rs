@@ -25,20 +25,20 @@ static DNS_FAILS: LazyLock<Regex> = LazyLock::new(|| {
 });
 static UNREACHABLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)refused|timed? ?out|deadline exceeded|no route to host|unreachable|connect call failed|(?:can't|cannot|could not|unable to|failed to) connect|connection attempt failed",
+        r"(?i)refused|timed? ?out|deadline exceeded|no route to host|unreachable|connect call failed|(?:can't|cannot|could not|unable to|failed to) connect|connection attempt failed|no response|no healthy upstream",
     )
 });
 /// A name counts as a host if it has a port, or if the words before it say so.
 static HOST: LazyLock<Regex> = LazyLock::new(|| {
     let name = r"[a-z0-9][a-z0-9-]*(?:\.[a-z0-9-]+)*";
     pattern(&format!(
-        r#"(?:://(?:[^ /@]*@)?|\b(?:[Hh]ost(?:name| name)?|server (?:at|on)|lookup|addr(?:ess)?)[=: ]+\\?["'(]*)({name})|\b({name})(?:/[0-9.]+)?(?::| port )\d{{2,5}}\b|(?:onnect(?:ion|ing)? to|reach) ["']?([a-z0-9-]+(?:\.[a-z0-9-]+)+)"#
+        r#"(?:://(?:[^ /@]*@)?|\b(?:[Hh]ost(?:name| name)?|server (?:at|on)|lookup|addr(?:ess)?)[=: ]+\\?["'(]*)({name})|\b({name})\.?(?:/[0-9.]+)?(?::| port )\d{{2,5}}\b|(?:onnect(?:ion|ing)? to|reach) ["']?([a-z0-9-]+(?:\.[a-z0-9-]+)+)"#
     ))
 });
 /// What a client says because a dependency is away. It is no reason of the client's own.
 static CONSEQUENCE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)giv(?:e|ing) up|gave up|exit|shut(?:ting)? ?down|abort|retr(?:y|ies)|attempt|start(?:up|ing)?\b|initiali[sz]|run failed|unavailable|unreachable|not (?:ready|available|reachable)|health|readiness|connect|timed? ?out|upstream|request failed|internal server error|\b50[0234]\b",
+        r"(?i)\b(?:giv(?:e|ing) up|gave up|exit(?:s|ed|ing)?|shut(?:ting)? ?down|abort\w*|retr(?:y|ies|ying)|attempts?|start(?:up|ing)?|initiali[sz]\w+|(?:run|request|query|ping) failed|unavailable|unreachable|not (?:ready|available|reachable)|health\w*|readiness|connect(?:ion|ing)?|timed? ?out|upstream|internal server error|50[0234]|npm err(?:or)?)\b",
     )
 });
 static REGISTRY_FAILS: LazyLock<Regex> = LazyLock::new(|| {
@@ -117,7 +117,8 @@ fn of_entry(entry: &LogEntry, namespace: &str) -> Option<Symptom> {
 /// The hosts in an entry that tells of a refusal or a timeout.
 fn unreachable_hosts(entry: &LogEntry) -> impl Iterator<Item = &str> {
     let text = if UNREACHABLE.is_match(&entry.text) { entry.text.as_str() } else { "" };
-    let lines = text.lines().filter(|line| !line.starts_with([' ', '\t']));
+    // Frames name files and classes, which look like hosts. libpq names its host on an indented line.
+    let lines = text.lines().filter(|it| !it.starts_with([' ', '\t']) || it.contains(" host "));
     let names = lines.flat_map(|line| HOST.captures_iter(line));
     let names = names.filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()));
     names.filter(|name| {

@@ -11,7 +11,8 @@ fn request(url: &str) -> Request {
     Request {
         endpoint: Endpoint { url: url.parse().unwrap(), api_key: None },
         model: None,
-        ask: "Why?".into(),
+        prompt: "Why?".into(),
+        has_evidence: false,
         kube_token: None,
         price: Price::default(),
         timeout: Duration::from_mins(10),

@@ -94,7 +94,10 @@ async fn a_request_holds_only_safe_headers_and_no_sampling_parameters() {
     ];
     assert_eq!(head, expected);
     let body: Value = serde_json::from_slice(&body).unwrap();
-    assert_eq!(body, json!({"ask": "Why?", "stream": true, "model": "glm-5.3"}));
+    assert_eq!((&body["stream"], &body["model"]), (&json!(true), &json!("glm-5.3")));
+    assert_eq!(body["conversation_history"][1], json!({"role": "user", "content": "Why?"}));
+    assert!(!body["ask"].to_string().contains("Why?"), "Holmes logs `ask`");
+    assert!(body["behavior_controls"]["general_instructions"].is_null(), "there is no evidence");
 }
 
 #[tokio::test]

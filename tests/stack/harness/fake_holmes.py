@@ -50,7 +50,7 @@ class Run:
 
     @property
     def prompt(self) -> str:
-        return f"{self.body.get('additional_system_prompt') or ''}\n{self.body['ask']}"
+        return str(self.body["conversation_history"][-1]["content"])
 
     @property
     def mark(self) -> str:

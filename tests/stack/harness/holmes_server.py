@@ -14,6 +14,7 @@ from holmes.checks.checks_api import init_checks_app
 from holmes.config import Config
 from holmes.core.conversations import build_chat_messages
 from holmes.core.models import ChatRequest, ChatResponse
+from holmes.core.prompt import PromptComponent
 from holmes.core.tools import SERVER_TOOLSET_TAGS, PrerequisiteCacheMode
 from holmes.utils.stream import stream_chat_formatter
 from litellm.exceptions import AuthenticationError, RateLimitError
@@ -59,6 +60,9 @@ def chat(asked: ChatRequest, request: Request) -> Any:
             config=config,
             additional_system_prompt=asked.additional_system_prompt,
             skills=config.get_skill_catalog(),
+            prompt_component_overrides={
+                PromptComponent(part): on for part, on in (asked.behavior_controls or {}).items()
+            },
         )
         if asked.stream:
             events = stream_chat_formatter(ai.call_stream(msgs=messages, **options), [])

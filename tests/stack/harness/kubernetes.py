@@ -199,3 +199,12 @@ def rule(verbs: str, resources: str, group: str = "", name: str | None = None) -
 
 
 READ_SWITCH = rule("get list watch", "configmaps", name="holmes-react-switch")
+READ_EVIDENCE = [
+    rule("get list", "pods pods/log events services persistentvolumeclaims resourcequotas nodes"),
+    rule("get list", "deployments statefulsets daemonsets replicasets controllerrevisions", "apps"),
+    rule("get list", "jobs cronjobs", "batch"),
+    rule("list", "storageclasses", "storage.k8s.io"),
+    rule("get", "horizontalpodautoscalers", "autoscaling"),
+    rule("get", "poddisruptionbudgets", "policy"),
+    rule("get", "rollouts", "argoproj.io"),
+]

@@ -39,19 +39,40 @@ pub struct Entry {
     pub at: Option<Time>,
     pub level: Level,
     pub lines: Vec<String>,
+    /// The kind of stack trace that is under way, if it has lines that are not indented.
+    trace: Option<Trace>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Trace {
+    Python,
+    Go,
 }
 
 impl Entry {
+    fn push(&mut self, line: &str) {
+        // Only a trace can make an entry graver than its first line says.
+        if self.level < Level::Error && self.lines.first().is_none_or(|it| level::stated(it).is_none()) {
+            self.level = self.level.max(level::of(line));
+        }
+        self.trace = match self.trace {
+            _ if line.starts_with("Traceback") => Some(Trace::Python),
+            _ if line.starts_with("goroutine ") => Some(Trace::Go),
+            Some(Trace::Python) if !is_indented(line) => None,
+            trace => trace,
+        };
+        self.lines.push(line.into());
+    }
+
     fn goes_on_with(&self, line: &str, next: Option<&str>) -> bool {
         let last = self.lines.last().map_or("", String::as_str);
         if is_indented(line) {
             // Some loggers indent every line, to align levels.
             return level::stated(line).is_none() || is_frame(line);
         }
-        let has = |start: &str| self.lines.iter().any(|it| it.starts_with(start));
         // Python names the exception after its frames; Go names a function before its file.
-        let ends_traceback = || is_indented(last) && has("Traceback");
-        let is_go_frame = || next.is_some_and(|it| it.starts_with('\t')) && has("goroutine ");
+        let ends_traceback = || is_indented(last) && self.trace == Some(Trace::Python);
+        let is_go_frame = || next.is_some_and(|it| it.starts_with('\t')) && self.trace == Some(Trace::Go);
         let is_chained = last.ends_with("exception:") || last.ends_with("occurred:");
         let is_logged_trace = self.lines.len() == 1 && self.level > Level::Routine;
         GOES_ON.is_match(line)
@@ -72,35 +93,22 @@ fn is_frame(line: &str) -> bool {
 }
 
 pub fn entries(tail: &Tail) -> Vec<Entry> {
-    /// Past this, an entry is a dump, and looking back through it for each line would be slow.
-    const MAX_LINES: usize = 400;
     let mut entries = Vec::<Entry>::new();
-    let mut is_in_key = false;
     let mut lines = tail.lines.iter().filter(|line| !line.text.is_empty()).peekable();
     while let Some(line) = lines.next() {
         let plain = COLOURS.replace_all(&line.text, "");
         // A private key spans lines, so no rule that looks at one line would know it.
-        let is_key =
-            is_in_key || plain.contains("PRIVATE KEY-----") || KEY_MATERIAL.is_match(&plain);
-        is_in_key =
-            is_key && !plain.contains("-----END") && (is_in_key || plain.contains("-----BEGIN"));
-        let plain = if is_key { MASK.into() } else { plain };
         let next = lines.peek().map(|line| line.text.as_str());
-        let is_open = |entry: &&mut Entry| entry.lines.len() < MAX_LINES;
-        match entries.last_mut().filter(is_open).filter(|it| it.goes_on_with(&plain, next)) {
-            Some(entry) => {
-                // Only a trace can make an entry graver than its first line says.
-                if entry.level < Level::Error && level::stated(&entry.lines[0]).is_none() {
-                    entry.level = entry.level.max(level::of(&plain));
-                }
-                entry.lines.push(plain.into());
-            }
+        let is_last_of_key = next.is_some_and(|it| it.contains("-----END") && it.contains("PRIVATE"));
+        let is_key = is_last_of_key || plain.contains("PRIVATE KEY-----") || KEY_MATERIAL.is_match(&plain);
+        let plain = if is_key { MASK.into() } else { plain };
+        match entries.last_mut().filter(|it| it.goes_on_with(&plain, next)) {
+            Some(entry) => entry.push(&plain),
             None => {
                 let text = from_json(&plain).unwrap_or_else(|| OWN_TIME.replace(&plain, "").into());
-                let lines: Vec<_> = text.trim_start().lines().map(String::from).collect();
-                if let Some(level) = lines.first().map(|first| level::of(first)) {
-                    entries.push(Entry { at: line.at, level, lines });
-                }
+                let mut entry = Entry { at: line.at, level: Level::Routine, lines: Vec::new(), trace: None };
+                text.trim_start().lines().for_each(|line| entry.push(line));
+                entries.extend(Some(entry).filter(|entry| !entry.lines.is_empty()));
             }
         }
     }

@@ -27,7 +27,7 @@ static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?:Error|Exception)\b|^Traceback|\bE(?:CONN[A-Z]+|TIMEDOUT|NOTFOUND|AI_AGAIN|ACCES|NOENT|NOSPC|MFILE|ADDRINUSE)\b|",
         r#"HTTP/[0-9.]+"? 5\d\d\b|\b(?:status|code|status_code)"?[=: ]+5\d\d\b|\b(?:GET|POST|PUT|PATCH|DELETE) [^ ]+ (?:-> )?5\d\d\b|"#,
         r"(?i:\b(?:error|exception|fatal|fail(?:s|ed|ure)?|refused|denied|forbidden|unauthori[sz]ed|timed out|i/o timeout|deadline exceeded|",
-        r"unreachable|unavailable|cannot|can't|could not|couldn't|unable to|no such|not found|no space left|too many|invalid|",
+        r"unreachable|unavailable|no response|cannot|can't|could not|couldn't|unable to|no such|not found|no space left|too many|invalid|",
         r"unknown (?:flag|option|command)|unrecognized|not (?:set|defined|permitted)|is required|read-only file|expired|exhausted|deadlock|corrupt\w*)\b)",
     ))
 });
