@@ -1,6 +1,7 @@
 # Set holmes.url, mail.smtp and the addresses. docs/configuration.md has every key.
 facts:
   enabled: true
+  logs: true
 holmes:
   url: http://holmes-holmes.holmes
 listen: 0.0.0.0:8080

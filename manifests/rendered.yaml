@@ -455,7 +455,7 @@ spec:
         app.kubernetes.io/instance: holmes-react
         app.kubernetes.io/name: holmes-relay
       annotations:
-        checksum/config: 0ad103145d71e1116a6b3ca6d1650be5c55a1b9428589dd21d609860e1ad63ee
+        checksum/config: 21b84a2e98a3038b95ecbd4c7bd1235b6d36d9b9a43f58268eb2ee8cb603180a
     spec:
       serviceAccountName: holmes-react
       terminationGracePeriodSeconds: 140
@@ -539,6 +539,55 @@ spec:
           secret:
             optional: true
             secretName: holmes-react-credentials
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: holmes-react-holmes-facts
+  labels:
+    app.kubernetes.io/name: holmes-relay
+    app.kubernetes.io/instance: holmes-react
+rules:
+  - apiGroups: [""]
+    resources: [pods, events, resourcequotas]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [services, persistentvolumeclaims]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets, daemonsets, replicasets, controllerrevisions]
+    verbs: [get, list]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get, list]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [get]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: holmes-react-holmes-facts
+  labels:
+    app.kubernetes.io/name: holmes-relay
+    app.kubernetes.io/instance: holmes-react
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: holmes-react-holmes-facts
+subjects:
+  - kind: ServiceAccount
+    name: holmes-react
+    namespace: "holmes"
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -659,17 +708,11 @@ rules:
     resources: [namespaces]
     verbs: [list, watch]
   - apiGroups: [""]
-    resources: [pods, events]
-    verbs: [get, list]
-  - apiGroups: [""]
     resources: [nodes]
-    verbs: [get]
-  - apiGroups: [apps]
-    resources: [replicasets]
-    verbs: [get]
-  - apiGroups: [batch]
-    resources: [jobs]
-    verbs: [get]
+    verbs: [get, list]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

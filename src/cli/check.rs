@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::ensure;
 use clap::Args;
-use futures::future::join_all;
+use futures::future::{OptionFuture, join_all};
 use serde::Serialize;
 use tokio::time::timeout;
 
@@ -18,7 +18,7 @@ use super::{
     serve::connect,
 };
 use crate::{
-    cluster::SwitchSource,
+    cluster::{Cluster, Reader, SwitchSource},
     config::{Config, Parts},
     fault::Fault,
     holmes::{Endpoint, Holmes, ProbeError},
@@ -40,7 +40,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Check {
     #[command(flatten)]
     file: ConfigFile,
-    /// Also try Holmes, the switch, the store and each channel; this spends nothing
+    /// Also try Holmes, the switch, the rights for facts, the store and each channel; this spends nothing
     #[arg(long)]
     live: bool,
     /// Send a made-up report to this address
@@ -145,14 +145,15 @@ impl Check {
 async fn probe_all(config: &Config, parts: &Parts) -> Vec<Probe> {
     let store = async { Store::probe(&config.store).await.map_err(|error| error.to_string()) };
     let destinations = destinations(&parts.settings.policy);
-    let (holmes, switch, store, channels) = tokio::join!(
+    let (holmes, switch, facts, store, channels) = tokio::join!(
         probe_engines(&parts.settings),
         in_time("switch", read_switch(config)),
+        OptionFuture::from(parts.settings.reader().map(|it| in_time("facts", try_rights(it)))),
         in_time("store", store),
         parts.channels.probe(&destinations),
     );
     let channels = channels.into_iter().map(|(name, found)| Probe::new(&name, found));
-    holmes.into_iter().chain([switch, store]).chain(channels).collect()
+    holmes.into_iter().chain([switch]).chain(facts).chain([store]).chain(channels).collect()
 }
 
 /// Those that the config names, the operators first.
@@ -216,6 +217,10 @@ pub(super) async fn probe_holmes(
         "it does not list {}, and would silently use its default instead; it has {listed}",
         unknown.join(" or ")
     ))
+}
+
+async fn try_rights(reader: Reader<'_>) -> Result<String, String> {
+    Cluster::connect().await.map_err(|error| error.to_string())?.try_rights(reader).await
 }
 
 async fn read_switch(config: &Config) -> Result<String, String> {

@@ -27,28 +27,21 @@ pub async fn read(config: &Config, settings: &Settings) {
     }
 }
 
-/// For `serve`, until it is dropped. It connects by itself if a reload is the first to need the cluster.
-pub async fn follow(relay: Arc<Relay>, mut cluster: Option<Cluster>) {
+/// For `serve`, until it is dropped.
+pub async fn follow(relay: Arc<Relay>) {
+    let cluster = relay.cluster.wait().await;
     let directory = relay.settings().policy.directory.clone();
     let wanted_now = || relay.settings().policy.wanted();
     loop {
         let wanted = wanted_now();
-        if cluster.is_none() && wanted != Wanted::default() {
-            let failed =
-                |error: &_| tracing::warn!(%error, "team_label and self_service have no effect");
-            cluster = Cluster::connect().await.inspect_err(failed).ok();
-        }
         let changed = async {
             while wanted_now() == wanted {
                 tokio::time::sleep(POLL).await;
             }
         };
-        match &cluster {
-            Some(cluster) => tokio::select! {
-                () = cluster.follow_directory(&directory, &wanted) => {}
-                () = changed => {}
-            },
-            None => changed.await,
+        tokio::select! {
+            () = cluster.follow_directory(&directory, &wanted) => {}
+            () = changed => {}
         }
     }
 }

@@ -9,8 +9,10 @@ use std::{
     time::Duration,
 };
 
+use tokio::runtime::Handle;
 use tracing::{error, info, warn};
 
+use super::serve::connect;
 use crate::{config::Config, pipeline::Relay};
 
 const POLL: Duration = Duration::from_secs(1);
@@ -75,7 +77,13 @@ impl Reloader {
         let loaded = Config::load(&self.file).and_then(|mut config| {
             config.directory = self.config.directory.clone();
             self.folders = folders_of(&config);
-            Ok((config.parts()?, config))
+            let parts = config.parts()?;
+            if !relay.cluster.initialized()
+                && let Some(cluster) = Handle::current().block_on(connect(&config))?
+            {
+                let _ = relay.cluster.set(cluster);
+            }
+            Ok((parts, config))
         });
         match loaded {
             Err(faults) => {

@@ -114,17 +114,10 @@ impl Running {
         let admin_listener = bind("admin.listen", config.admin.listen).await?;
         let (listen, admin) = (listener.local_addr()?, admin_listener.local_addr()?);
 
-        let relay = Arc::new(Relay::new(
-            parts.settings,
-            parts.channels,
-            engine,
-            metrics,
-            reading,
-            cluster.clone(),
-        ));
+        let relay =
+            Arc::new(Relay::new(parts.settings, parts.channels, engine, metrics, reading, cluster));
         warn_of_slips(config, &relay);
-        let directory =
-            AbortOnDropHandle::new(tokio::spawn(directory::follow(relay.clone(), cluster)));
+        let directory = AbortOnDropHandle::new(tokio::spawn(directory::follow(relay.clone())));
         let (stop, tasks) = (Stop::default(), TaskTracker::new());
         let webhook = http::webhook(relay.clone(), parts.webhook_guard, &config.limits);
         // Intake stays open while investigations drain: what it queues is safe for the next start.

@@ -8,7 +8,7 @@ use tracing::warn;
 use super::Settings;
 use crate::{
     alert::{Fingerprint, Owner, Subject},
-    cluster::{Cluster, ClusterError, FactsConfig, Observed, Reader},
+    cluster::{Cluster, ClusterError, Observed},
     engine::{End, Findings},
     holmes::{Ending, Holmes, Progress, Request},
     policy::{Failure, Reason, Route, Usage},
@@ -88,12 +88,8 @@ impl Investigator<'_> {
         owner: &Owner,
         subjects: &[Subject],
     ) -> (Vec<Facts>, Vec<(Fingerprint, String)>) {
-        let Settings { facts, scope, redactor, .. } = self.settings;
-        let observed = match (self.local_cluster(owner), facts) {
-            (Some(cluster), &Some(FactsConfig { timeout, logs, .. })) => {
-                let service_account = scope.service_account.as_deref();
-                cluster.facts(subjects, Reader { timeout, logs, service_account, redactor }).await
-            }
+        let observed = match (self.local_cluster(owner), self.settings.reader()) {
+            (Some(cluster), Some(reader)) => cluster.facts(subjects, reader).await,
             _ => vec![Observed::default(); subjects.len()],
         };
         let (mut all_facts, mut on_nodes) = (Vec::new(), Vec::new());

@@ -11,12 +11,12 @@ mod settings;
 mod upkeep;
 
 use std::{
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use arc_swap::ArcSwap;
-use tokio::sync::watch;
+use tokio::sync::{SetOnce, watch};
 use tokio_util::sync::CancellationToken;
 
 pub use self::{
@@ -53,7 +53,7 @@ pub struct Relay {
     channels: ArcSwap<Channels>,
     reading: watch::Receiver<Reading>,
     /// Set at the start, or by the first reload that needs it.
-    pub cluster: OnceLock<Cluster>,
+    pub cluster: SetOnce<Cluster>,
     holmes: Holmes,
     parsing: tokio::sync::Semaphore,
     tally: Mutex<Tally>,
@@ -85,7 +85,7 @@ impl Relay {
             settings: ArcSwap::from_pointee(settings),
             channels: ArcSwap::from_pointee(channels),
             reading,
-            cluster: cluster.map(OnceLock::from).unwrap_or_default(),
+            cluster: SetOnce::new_with(cluster),
             holmes: Holmes::new(),
             parsing: tokio::sync::Semaphore::new(intake::PARSED_BYTES as usize),
             tally: Mutex::default(),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Check;
 use crate::{
     alert::{LabelRules, Owner, is_namespace},
-    cluster::FactsConfig,
+    cluster::{FactsConfig, Reader},
     fault::Faults,
     holmes::{Endpoint, HolmesConfig},
     notify::Renderer,
@@ -60,6 +60,13 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// None if facts are off.
+    pub fn reader(&self) -> Option<Reader<'_>> {
+        let FactsConfig { timeout, logs, .. } = *self.facts.as_ref()?;
+        let service_account = self.scope.service_account.as_deref();
+        Some(Reader { timeout, logs, service_account, redactor: &self.redactor })
+    }
+
     /// Whether the API server that the relay talks to is that of `owner`'s cluster.
     pub fn is_local(&self, owner: &Owner) -> bool {
         self.policy.is_local(owner)

@@ -49,7 +49,9 @@ def test_evidence(
         )
         times, calls = [], 0
         for number in range(ROUNDS):
-            renamed = [{**it, "labels": {**it["labels"], "alertname": f"A{number}"}} for it in alerts]
+            renamed = [
+                {**it, "labels": {**it["labels"], "alertname": f"A{number}"}} for it in alerts
+            ]
             calls, known, start = api_calls(), len(fake_holmes.runs), time.monotonic()
             relay.post(renamed)
             while len(fake_holmes.runs) == known:
@@ -63,10 +65,8 @@ def test_evidence(
         peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{relay.process.pid}/status").read_text())
         relay.stop()
         with capsys.disabled():
-            print(
-                f"\n{what}: {statistics.median(times) * 1000:.0f} ms (at most {max(times) * 1000:.0f}),"
-                f" {calls} API calls, peak memory {int(peak[0]) / 1024:.1f} MiB"
-            )
+            took = f"{statistics.median(times) * 1000:.0f} ms (at most {max(times) * 1000:.0f})"
+            print(f"\n{what}: {took}, {calls} API calls, peak {int(peak[0]) / 1024:.1f} MiB")
 
     log = [*requests_served(600), "FATAL out of luck"]
     small = Scene(cluster, kubelet, "small")

@@ -6,21 +6,14 @@ import signal
 import pytest
 
 from harness.alerts import alert, crash_loop
-from harness.kubernetes import deployment, namespace, resource, rule
+from harness.kubernetes import READ_EVIDENCE, deployment, namespace, resource
 from harness.model import bash, verdict
 from harness.process import wait_for
-
-READ_FACTS = [
-    rule("get list", "pods events"),
-    rule("get", "nodes"),
-    rule("get", "replicasets", group="apps"),
-    rule("get", "jobs", group="batch"),
-]
 
 
 @pytest.fixture
 def start(cluster, start_relay):
-    kubeconfig = cluster.account("holmes", "fact-reader", cluster_rules=READ_FACTS)
+    kubeconfig = cluster.account("holmes", "fact-reader", cluster_rules=READ_EVIDENCE)
 
     def start(timeout="10s", **config):
         facts = {"enabled": True, "timeout": timeout}

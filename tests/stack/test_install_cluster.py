@@ -120,7 +120,8 @@ def test_each_account_has_only_the_rights_of_its_job(cluster, home, install):
         f"get secret/holmes-react-webhook -n {home}": set(),
         f"patch secret/holmes-react-webhook -n {home}-monitoring": {job},
         f"get secret/alertmanager-main -n {home}-monitoring": set(),
-        "list pods -n shop": {relay},
+        "list pods -n shop": set(),
+        "list nodes": {relay},
         "create serviceaccount/holmes-reader --subresource=token -n shop": {relay},
         "create serviceaccount/default --subresource=token -n shop": set(),
     }
@@ -129,6 +130,26 @@ def test_each_account_has_only_the_rights_of_its_job(cluster, home, install):
         request: {each for each in accounts if cluster.allows(f"{home}:{each}", request)}
         for request in who_may
     }
+
+
+@pytest.mark.parametrize(
+    ("values", "found"),
+    [
+        ({}, "may read evidence and logs in every namespace"),
+        ({"factsNamespaces": ["default"]}, "may read evidence and logs in default"),
+        ({"config": {"facts": {"logs": False}}}, "these rights are missing: get pods/log"),
+    ],
+)
+def test_a_live_check_tries_the_rights_that_the_chart_gives_for_evidence(
+    cluster, home, install, new_relay, values, found
+):
+    install(**values)
+    kubeconfig = cluster.kubeconfig_of(home, "holmes-react")
+    relay = new_relay(env={"KUBECONFIG": str(kubeconfig)}, facts={"enabled": True})
+    check = ("check", "--config", relay.config_file, "--live")
+    wait_for(lambda: f"{found}\n" in relay.cli(*check).stdout, found)
+    assert not cluster.allows(f"{home}:holmes-react", "get secrets -n default")
+    assert not cluster.allows(f"{home}:holmes-react", "get configmaps -n default")
 
 
 def add_alertmanager(cluster, home, config):

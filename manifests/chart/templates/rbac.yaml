@@ -16,17 +16,11 @@ rules:
     verbs: [list, watch]
   {{- if $facts }}
   - apiGroups: [""]
-    resources: [pods, events]
-    verbs: [get, list]
-  - apiGroups: [""]
     resources: [nodes]
-    verbs: [get]
-  - apiGroups: [apps]
-    resources: [replicasets]
-    verbs: [get]
-  - apiGroups: [batch]
-    resources: [jobs]
-    verbs: [get]
+    verbs: [get, list]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list]
   {{- end }}
   {{- if .Values.config.self_service }}
   - apiGroups: [""]

@@ -1,5 +1,8 @@
 """Made-up incidents, each staged in a namespace of its own. Their causes are model-labelled."""
 
+# Log lines stand as their programs write them.
+# ruff: noqa: E501
+
 import json
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor

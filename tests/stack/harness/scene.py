@@ -168,7 +168,7 @@ class Scene:
     def change(
         self, name: str, kind: str = "Deployment", cause: str | None = None, **changes: Any
     ) -> None:
-        """Edits the pod template: `annotations`, the fields in `pod`, and those of the container."""
+        """Edits the pod template: `annotations`, the fields in `pod`, and the container's."""
         template = self.get(kind, name)["spec"]["template"]
         template["metadata"]["annotations"] = changes.pop("annotations", {})
         template["spec"] |= changes.pop("pod", {})
@@ -233,7 +233,7 @@ class Scene:
         container: str | None = None,
         runs: Sequence[bool] = (False,),
     ) -> None:
-        """Spreads the lines over `seconds`, ending `until` seconds ago. In `runs`, True is the previous."""
+        """Spreads the lines over `seconds`, to `until` ago. In `runs`, True is the previous one."""
         lines = "\n".join(lines).splitlines()
         end, step = (
             datetime.now(UTC) - timedelta(seconds=until),
