@@ -52,7 +52,9 @@ enum Trace {
 impl Entry {
     fn push(&mut self, line: &str) {
         // Only a trace can make an entry graver than its first line says.
-        if self.level < Level::Error && self.lines.first().is_none_or(|it| level::stated(it).is_none()) {
+        if self.level < Level::Error
+            && self.lines.first().is_none_or(|it| level::stated(it).is_none())
+        {
             self.level = self.level.max(level::of(line));
         }
         self.trace = match self.trace {
@@ -72,7 +74,8 @@ impl Entry {
         }
         // Python names the exception after its frames; Go names a function before its file.
         let ends_traceback = || is_indented(last) && self.trace == Some(Trace::Python);
-        let is_go_frame = || next.is_some_and(|it| it.starts_with('\t')) && self.trace == Some(Trace::Go);
+        let is_go_frame =
+            || next.is_some_and(|it| it.starts_with('\t')) && self.trace == Some(Trace::Go);
         let is_chained = last.ends_with("exception:") || last.ends_with("occurred:");
         let is_logged_trace = self.lines.len() == 1 && self.level > Level::Routine;
         GOES_ON.is_match(line)
@@ -99,14 +102,17 @@ pub fn entries(tail: &Tail) -> Vec<Entry> {
         let plain = COLOURS.replace_all(&line.text, "");
         // A private key spans lines, so no rule that looks at one line would know it.
         let next = lines.peek().map(|line| line.text.as_str());
-        let is_last_of_key = next.is_some_and(|it| it.contains("-----END") && it.contains("PRIVATE"));
-        let is_key = is_last_of_key || plain.contains("PRIVATE KEY-----") || KEY_MATERIAL.is_match(&plain);
+        let is_last_of_key =
+            next.is_some_and(|it| it.contains("-----END") && it.contains("PRIVATE"));
+        let is_key =
+            is_last_of_key || plain.contains("PRIVATE KEY-----") || KEY_MATERIAL.is_match(&plain);
         let plain = if is_key { MASK.into() } else { plain };
         match entries.last_mut().filter(|it| it.goes_on_with(&plain, next)) {
             Some(entry) => entry.push(&plain),
             None => {
                 let text = from_json(&plain).unwrap_or_else(|| OWN_TIME.replace(&plain, "").into());
-                let mut entry = Entry { at: line.at, level: Level::Routine, lines: Vec::new(), trace: None };
+                let mut entry =
+                    Entry { at: line.at, level: Level::Routine, lines: Vec::new(), trace: None };
                 text.trim_start().lines().for_each(|line| entry.push(line));
                 entries.extend(Some(entry).filter(|entry| !entry.lines.is_empty()));
             }

@@ -15,14 +15,16 @@ fn template(container: &Value) -> Value {
 
 #[test]
 fn differences_come_in_words_with_the_likeliest_first() {
-    let before = json!({"name": "app", "image": "a:1", "env": [{"name": "A", "value": "1"}, {"name": "B"}]});
+    let before =
+        json!({"name": "app", "image": "a:1", "env": [{"name": "A", "value": "1"}, {"name": "B"}]});
     let mut after = template(&json!({
         "name": "app", "image": "a:2", "args": ["--fast"], "resources": {"limits": {"cpu": "1"}},
         "env": [{"name": "B"}, {"name": "A", "valueFrom": {"configMapKeyRef": {"name": "c", "key": "k"}}}],
         "readinessProbe": {"httpGet": {"port": 80, "path": "/", "httpHeaders": [{"value": "hunter2"}]}},
     }));
     after["metadata"] = json!({"labels": {"pod-template-hash": "1"}, "annotations": {"checksum/config": "ab".repeat(32)}});
-    let found: Vec<_> = changes(&template(&before), &after).iter().map(Change::with_values).collect();
+    let found: Vec<_> =
+        changes(&template(&before), &after).iter().map(Change::with_values).collect();
     let expected = [
         "app image: a:1 → a:2",
         "app command: (none) → --fast",
@@ -40,7 +42,8 @@ fn target(sets: &[(u64, Time, Option<bool>)]) -> Target {
     for &(revision, created, is_ready) in sets {
         let (name, image) = (format!("set{revision}"), format!("a:{revision}"));
         let annotations = json!({"deployment.kubernetes.io/revision": revision.to_string()});
-        let metadata = json!({"name": name, "creationTimestamp": created, "annotations": annotations});
+        let metadata =
+            json!({"name": name, "creationTimestamp": created, "annotations": annotations});
         let set = json!({"metadata": metadata, "spec": {"template": template(&json!({"name": "a", "image": image}))}});
         target.children.push(Arc::new(serde_json::from_str(&set.to_string()).unwrap()));
         target.pods.extend(is_ready.map(|is_ready| {
@@ -62,12 +65,16 @@ fn the_latest_revision_is_compared_with_the_one_that_still_works() {
     let (old, recent) = (START.before(9 * DAY), START.before(3 * HOUR));
     let twice_broken = [(9, old, Some(true)), (10, recent, Some(false)), (11, START, Some(false))];
     assert_eq!(headlines(&twice_broken), ["Rolled out 0 s ago, from revision 9 to revision 11"]);
-    assert_eq!(headlines(&[(1, old, None), (2, old, Some(false))]), ["No rollout for 9 days (revision 2)"]);
+    assert_eq!(
+        headlines(&[(1, old, None), (2, old, Some(false))]),
+        ["No rollout for 9 days (revision 2)"]
+    );
 }
 
 #[test]
 fn a_restart_does_not_hide_the_rollout_just_before_it() {
-    let sets = [(1, START.before(9 * DAY), None), (2, START.before(HOUR), None), (3, START, Some(false))];
+    let sets =
+        [(1, START.before(9 * DAY), None), (2, START.before(HOUR), None), (3, START, Some(false))];
     assert_eq!(headlines(&sets)[1], "Rolled out 60 min ago, from revision 1 to revision 2");
 }
 

@@ -13,7 +13,8 @@ fn entries(text: &str) -> Vec<LogEntry> {
 
 /// Routine lines, no two of which are alike.
 fn chatter(count: usize) -> String {
-    let word = |number: usize| number.to_string().bytes().map(|b| (b + 49) as char).collect::<String>();
+    let word =
+        |number: usize| number.to_string().bytes().map(|b| (b + 49) as char).collect::<String>();
     (0..count).map(|n| format!("INFO {} {} {}\n", word(n), word(n * 7), word(n * 13))).collect()
 }
 
@@ -54,7 +55,10 @@ fn a_stack_trace_is_one_entry_whose_gist_has_the_root_cause() {
         ),
         (
             "Exception in thread \"main\" java.lang.IllegalStateException: no\n\tat A.b(A.java:1)\nCaused by: java.io.IOException: full\n\tat C.d(C.java:2)\n\t... 3 more",
-            ["Exception in thread \"main\" java.lang.IllegalStateException: no", "Caused by: java.io.IOException: full"],
+            [
+                "Exception in thread \"main\" java.lang.IllegalStateException: no",
+                "Caused by: java.io.IOException: full",
+            ],
         ),
         (
             "panic: index out of range [3]\ngoroutine 1 [running]:\nmain.(*Cart).total(0xc0, {0x1, 0x2})\n\t/src/cart.go:9 +0x1d\nmain.main()\n\t/src/main.go:4 +0x2",
@@ -85,7 +89,8 @@ fn a_trace_in_a_json_line_gets_lines_of_its_own() {
 
 #[test]
 fn a_trace_that_is_too_long_keeps_every_cause() {
-    let frames = "\tat org.example.framework.internal.Dispatcher.dispatch(Dispatcher.java:1)\n".repeat(300);
+    let frames =
+        "\tat org.example.framework.internal.Dispatcher.dispatch(Dispatcher.java:1)\n".repeat(300);
     let found = entries(&format!("ERROR a\n{frames}Caused by: b\n{frames}Caused by: c\n{frames}"));
     let [LogEntry { text, .. }] = &found[..] else { panic!("{} entries", found.len()) };
     assert!(text.len() < 4100 && text.contains("Caused by: b") && text.contains("Caused by: c"));
@@ -96,12 +101,17 @@ fn repeats_count_once_with_their_first_and_last_time() {
     let line = |n| format!("ERROR order {n} of u{n}@example.com failed after {n}ms\n");
     let found = entries(&(0..50).map(line).collect::<String>());
     let [entry] = &found[..] else { panic!("{found:?}") };
-    assert_eq!((entry.count, entry.first, entry.last), (50, Some(START), Some(Time(START.0 + 49_000))));
+    assert_eq!(
+        (entry.count, entry.first, entry.last),
+        (50, Some(START), Some(Time(START.0 + 49_000)))
+    );
 }
 
 #[test]
 fn errors_that_differ_in_a_name_merge_only_when_there_are_many() {
-    let log = |names: &[&str]| names.iter().map(|it| format!("ERROR no route for {it} here\n")).collect::<String>();
+    let log = |names: &[&str]| {
+        names.iter().map(|it| format!("ERROR no route for {it} here\n")).collect::<String>()
+    };
     assert_eq!(entries(&log(&["db", "cache"])).len(), 2);
     assert_eq!(entries(&log(&["ann", "bo", "cy", "di", "ed"])).len(), 1);
     assert_eq!(entries("ERROR upstream said 429\nERROR upstream said 503").len(), 2);
@@ -122,13 +132,20 @@ fn a_private_key_is_masked_even_if_the_log_begins_within_it() {
     let end = "c2hvcnQ=\n-----END PRIVATE KEY-----\nERROR bad key";
     for log in [format!("-----BEGIN PRIVATE KEY-----\n{body}\n{end}"), format!("{body}\n{end}")] {
         let kept = format!("{:?}", entries(&log));
-        assert!(!kept.contains("MIIE") && !kept.contains("c2hv") && kept.contains("bad key"), "{kept}");
+        assert!(
+            !kept.contains("MIIE") && !kept.contains("c2hv") && kept.contains("bad key"),
+            "{kept}"
+        );
     }
 }
 
 #[tokio::test]
 async fn reading_keeps_the_end_and_little_else() {
-    let log = format!("{}{}\nthe end", format!("{}\n", "x".repeat(999)).repeat(3000), "y".repeat(1 << 20));
+    let log = format!(
+        "{}{}\nthe end",
+        format!("{}\n", "x".repeat(999)).repeat(3000),
+        "y".repeat(1 << 20)
+    );
     let tail = Tail::read(log.as_bytes()).await.unwrap();
     assert_eq!(tail.lines.back().unwrap().text, "the end");
     assert!(tail.lines.iter().map(|line| line.text.len()).sum::<usize>() <= 512 << 10);

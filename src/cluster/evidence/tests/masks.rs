@@ -21,7 +21,8 @@ fn shown(name: &str, value: &str) -> String {
     let (redactor, spec) = (Redactor::default(), spec(name, value));
     let mask = Mask::new(&redactor, std::slice::from_ref(&spec));
     let changes = changes(&json!({"spec": self::spec("OTHER", "")}), &json!({"spec": spec}));
-    let mut facts = Facts { rollouts: vec![Rollout { changes, ..Rollout::default() }], ..Facts::default() };
+    let mut facts =
+        Facts { rollouts: vec![Rollout { changes, ..Rollout::default() }], ..Facts::default() };
     facts.settings.push(mask.settings(&spec["containers"][0]));
     mask.apply(&mut facts);
     format!("{facts:?}")
@@ -40,7 +41,12 @@ fn an_env_value_is_shown_only_if_neither_its_name_nor_its_form_suggests_a_secret
     ] {
         assert!(!shown(name, value).contains(secret), "{name}");
     }
-    for (name, value) in [("JAVA_OPTS", "-Xmx2g"), ("AUTH_URL", "http://auth:80"), ("DB_HOST", "pg-2.data"), ("POOL", "5")] {
+    for (name, value) in [
+        ("JAVA_OPTS", "-Xmx2g"),
+        ("AUTH_URL", "http://auth:80"),
+        ("DB_HOST", "pg-2.data"),
+        ("POOL", "5"),
+    ] {
         assert!(shown(name, value).contains(&format!("{name}={value}")), "{name}");
     }
 }
@@ -56,8 +62,16 @@ fn addresses_of_people_and_card_numbers_are_masked_and_what_only_looks_like_them
     let masked = |line| masked_log(line, json!({}));
     assert_eq!(masked("to=<a.b+c@example.co.uk> u=d%40e.org"), "to=<[e-mail]> u=[e-mail]");
     assert_eq!(masked("4111-1111-1111-1111, 378282246310005"), "[card], [card]");
-    assert_eq!(masked("GET https://shop.example.com?by=ann@example.com"), "GET https://shop.example.com?by=[e-mail]");
-    for line in ["at 1798880000000 order 4111111111111112", "postgres://app@pg.data/x", "lib@v1.2.3/a.go", "rabbit@mq-0.mq.shop.svc"] {
+    assert_eq!(
+        masked("GET https://shop.example.com?by=ann@example.com"),
+        "GET https://shop.example.com?by=[e-mail]"
+    );
+    for line in [
+        "at 1798880000000 order 4111111111111112",
+        "postgres://app@pg.data/x",
+        "lib@v1.2.3/a.go",
+        "rabbit@mq-0.mq.shop.svc",
+    ] {
         assert_eq!(masked(line), line);
     }
 }

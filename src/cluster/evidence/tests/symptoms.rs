@@ -77,7 +77,8 @@ fn an_old_error_or_a_fresh_rollout_gives_none() {
     let facts = logged(DOWN, true);
     assert_eq!(find(&Facts { read_at: START + HOUR, ..facts.clone() }, "shop", None), None);
     let rolled_out = |at| {
-        let rollout = Rollout { at: Some(at), compared_with: Some("1".into()), ..Rollout::default() };
+        let rollout =
+            Rollout { at: Some(at), compared_with: Some("1".into()), ..Rollout::default() };
         find(&Facts { rollouts: vec![rollout], ..facts.clone() }, "shop", None)
     };
     assert_eq!((rolled_out(START), rolled_out(START.before(HOUR))), (None, database()));
