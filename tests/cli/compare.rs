@@ -33,7 +33,7 @@ fn each_model_runs_with_and_without_runbooks_and_is_judged_by_the_same_exclusion
 #[test]
 fn the_same_model_and_prompt_is_never_paid_for_twice() {
     let holmes = Holmes::answering();
-    let without_runbook = body(&[alert("shop", "cart", &[("alertname", "HighLatency")])]);
+    let without_runbook = body(&[alert("shop", "cart", &[("alertname", "QueueIsLong")])]);
     let line = "compare - --yes -o json --model small --model small";
     let results = Sandbox::with_config(&holmes.config()).feed(line, &without_runbook).json();
     assert_eq!((holmes.prompts().len(), &results["runs"][0]["model"]), (1, &"small".into()));

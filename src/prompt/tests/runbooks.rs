@@ -55,10 +55,20 @@ fn the_usual_alerts_each_have_one_built_in_runbook() {
         ("KubeStatefulSetReplicasMismatch", "stuck-rollout"),
         ("KubePersistentVolumeFillingUp", "full-volume"),
         ("KubeNodeNotReady", "node-not-ready"),
+        ("HighErrorRate", "errors-and-latency"),
+        ("CheckoutLatencyHigh", "errors-and-latency"),
     ] {
         assert_eq!(names(&runbooks, alertname, "shop"), [name]);
     }
-    assert!(names(&runbooks, "ChatRoomCrowded", "shop").is_empty());
+    for other in [
+        "ChatRoomCrowded",
+        "RabbitmqNodeDown",
+        "HostOutOfMemory",
+        "HostOomKillDetected",
+        "NodeSystemdServiceCrashlooping",
+    ] {
+        assert!(names(&runbooks, other, "shop").is_empty(), "{other}");
+    }
     assert_eq!(runbooks.warnings(Time(u64::MAX)), []);
 }
 

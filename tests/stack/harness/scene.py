@@ -321,7 +321,7 @@ class Scene:
             "count": count,
         }
         event = {"involvedObject": about, "type": "Warning", "reason": reason, "message": message}
-        self.create("Event", f"{name}.{next(self._numbers)}", **event, **times)
+        self.create("Event", f"{name}.{next(self._numbers)}", None, **event, **times)
 
     def wait_for_event(self, reason: str) -> None:
         """For one that a real controller writes."""
