@@ -17,7 +17,7 @@ const CONTAINERS: &[&str] =
 pub(super) fn shows_content(expression: &str) -> bool {
     static FIELD: LazyLock<Regex> = LazyLock::new(|| {
         // A field is not shown whole if the next step takes it apart.
-        let apart = r"(?<apart>\}?\s*(?:\.\w|\{\.|\)?\s*\|\s*(?:\{|\[|\(|\x22|\.\w|length|keys|map|group_by)))?";
+        let apart = r"(?<apart>\}?\s*(?:\.\w|\{[.\x22]|[)\]]?\s*\|\s*(?:\{|\[|\(|\x22|\.\w|length|keys|map|group_by)))?";
         Regex::new(&format!(r"^(?<name>\w+)(?:\[[^\]]*\])?\??{apart}")).expect("a tested pattern")
     });
     let shown = without_conditions(expression);

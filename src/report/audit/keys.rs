@@ -33,12 +33,12 @@ const WORKLOADS: &[&str] = &[
 #[rustfmt::skip]
 const SHARED: &[&str] = &[
     "node", "nodes", "nominatednode", "hostip", "internalip", "storageclass", "ingressclass", "class", "priorityclass",
-    "cluster", "zone", "region", "driver", "provisioner", "scheduler",
+    "zone", "region", "driver", "provisioner", "scheduler",
 ];
 #[rustfmt::skip]
 const VOCABULARY: &[&str] = &[
     "kind", "apiversion", "resourceversion", "uid", "status", "state", "phase", "type", "reason", "ready", "age", "health",
-    "severity", "resulttype", "tool", "metricspath", "fstype", "manager", "key",
+    "severity", "resulttype", "tool", "metricspath", "fstype", "manager",
 ];
 
 pub(super) fn role(key: &str) -> Role {
@@ -65,7 +65,8 @@ pub(super) fn role(key: &str) -> Role {
         Role::Workload
     } else if is(&["query", "expr", "description", "summary"]) {
         Role::Query
-    } else if words.ends_with("name") || is(&["host", "hosts", "job", "group"]) {
+    } else if words.ends_with("name") || words == "names" || is(&["host", "hosts", "job", "group"])
+    {
         Role::Name
     } else {
         Role::Other

@@ -1,7 +1,7 @@
 //! What one command of kubectl reads, or of a program that shares its flags.
 
 use super::{
-    command::Filters,
+    filters::Filters,
     jq,
     keys::is_namespace,
     kinds::{Level, of_kind},
@@ -130,8 +130,13 @@ pub(super) fn read(
     if namespace.is_some_and(|name| !name.is_empty() && !is_namespace(name)) {
         return Read::unreadable();
     }
-    if matches!(verb, "logs" | "exec") || program == "stern" {
-        return Read::logs(namespace);
+    if verb == "logs" || program == "stern" {
+        let pod = objects.first().map(|pod| pod.trim_start_matches("pod/").into());
+        return Read { object: pod, ..Read::logs(namespace) };
+    }
+    if matches!(verb, "exec" | "run" | "debug") {
+        let command = words.splitn(2, |word| *word == "--").nth(1).unwrap_or_default();
+        return Read::in_pod(namespace, &command.join(" "));
     }
 
     let output = arguments.flag(&["o", "output"]).unwrap_or("wide");

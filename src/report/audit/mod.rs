@@ -3,14 +3,17 @@
 //! they cannot see.
 
 mod command;
+mod filters;
 mod jq;
 mod keys;
 mod kinds;
 mod kubectl;
 mod names;
 mod outcome;
+mod params;
 mod query;
 mod records;
+mod remarks;
 mod request;
 mod saved;
 mod scope;
@@ -73,7 +76,9 @@ impl Auditor {
     /// Every name in the owner's own alerts, evidence and history is the owner's to see.
     pub fn allow(&mut self, known: &impl Serialize) {
         if let (Some(scope), Ok(text)) = (&self.scope, serde_json::to_string(known)) {
-            Sieve { scope, names: &mut self.names, echoes: &[] }.own(&text);
+            let mut sieve = Sieve { scope, names: &mut self.names, echoes: &[] };
+            sieve.own(&text);
+            sieve.shared_in(&text);
         }
     }
 
@@ -101,7 +106,7 @@ impl Auditor {
         }
 
         let mut echoes = Vec::new();
-        tools::visit(&call.params, "", &mut |_, text| {
+        params::visit(&call.params, "", &mut |_, text| {
             let words = words::words(text).map(|word| &text[word]);
             let foreign = words.filter(|it| self.names.is_foreign(it) && !words::is_common(it));
             echoes.extend(foreign.take(MAX_ECHOES - echoes.len()));
@@ -110,7 +115,7 @@ impl Auditor {
         let mut sieve = Sieve { scope, names: &mut self.names, echoes: &echoes };
         let mut foreign = BTreeSet::new();
         for (read, text) in outcome.stretches(request.reads) {
-            let object = tools::text(call, &["pod_name", "name"]);
+            let object = params::text(call, &["pod_name", "name"]);
             let is_own = read.reach == Reach::Own && outcome.status == CallStatus::Ok;
             match judge(read, text, &mut sieve) {
                 Some((rule, namespaces)) => {
@@ -154,7 +159,7 @@ fn judge(mut read: Read, text: &str, sieve: &mut Sieve) -> Option<(Rule, BTreeSe
     }
     let mut unanswered: HashMap<_, usize> = HashMap::new();
     if read.layout.is_mixed || read.named.len() > 1 {
-        let named = outcome::unanswered(text)
+        let named = remarks::unanswered(text)
             .filter(|it| read.named.iter().take(64).any(|name| name == it));
         named.for_each(|name| *unanswered.entry(name).or_default() += 1);
     }
@@ -171,6 +176,12 @@ fn judge(mut read: Read, text: &str, sieve: &mut Sieve) -> Option<(Rule, BTreeSe
             (Some(_), _) if *name == sieve.scope.namespace || read.reach != Reach::Selected => {}
             _ => read.reach = Reach::Anyone,
         }
+    }
+    if read.content == Content::All
+        && read.object.as_ref().is_some_and(|name| sieve.names.is_unique(name))
+    {
+        read.reach = if read.is_log { Reach::Own } else { Reach::Cluster };
+        read.content = Content::None;
     }
     if !named.is_empty() {
         return Some((Rule::OtherNamespace, named));

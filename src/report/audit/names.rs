@@ -57,11 +57,25 @@ impl Names {
         seen.has(Seen::Foreign) && !seen.has(Seen::Own)
     }
 
-    /// Notes a word, and what it shows besides: the labels of a host name, and the workload of a pod.
-    pub fn note(&mut self, word: &str, seen: Seen) {
-        if !self.mark(word, seen) || !word.bytes().any(is_separator) {
-            return;
+    /// Whether it is a node, or a pod of the owner's with a name so random that no other namespace has one like it.
+    pub fn is_unique(&self, name: &str) -> bool {
+        let seen = self.get(name);
+        !seen.has(Seen::Foreign)
+            && (seen.has(Seen::Shared) && is_compound(name)
+                || seen.has(Seen::Own) && stems(name).count() >= 2)
+    }
+
+    /// Notes a word, and what it shows besides: the labels of a host name, and the workload of a pod. Says whether
+    /// that is news.
+    pub fn note(&mut self, word: &str, seen: Seen) -> bool {
+        let is_news = self.mark(word, seen);
+        if is_news && word.bytes().any(is_separator) {
+            self.note_parts(word, seen);
         }
+        is_news
+    }
+
+    fn note_parts(&mut self, word: &str, seen: Seen) {
         let is_suspect = matches!(seen, Seen::Foreign | Seen::Stray);
         // The kubelet writes `POD_NAMESPACE`.
         let has_hyphen = word.contains('-');
@@ -176,7 +190,8 @@ impl Names {
     fn hash(&self, word: &str) -> u64 {
         let differs = |byte: &u8| byte.is_ascii_uppercase() || *byte == b'_';
         let word = &word.as_bytes()[..word.len().min(words::MAX_BYTES)];
-        if !word.iter().any(differs) {
+        // With no early exit, the compiler checks many bytes at once.
+        if !word.iter().fold(false, |any, byte| any | differs(byte)) {
             return self.seen.hasher().hash_one(word);
         }
         let mut folded = [0; words::MAX_BYTES];
@@ -189,7 +204,11 @@ impl Names {
 
 /// Whether an ordinary word between these two is meant as a name: it is quoted, part of a path, or called one.
 fn stands_as_name(before: &str, after: &str) -> bool {
+    const NEAR: usize = 80;
     const KINDS: &[&str] = &["namespace", "ns", "-n", "deployment", "statefulset", "pod"];
+    // Looking no further keeps the search linear.
+    let before = &before[before.floor_char_boundary(before.len().saturating_sub(NEAR))..];
+    let after = &after[..after.floor_char_boundary(NEAR)];
     let is_kind = |word: Option<&str>, kinds: &[&str]| {
         let word = word.unwrap_or_default().trim_matches([':', ',', '.', '(', ')']);
         kinds.iter().any(|kind| word.eq_ignore_ascii_case(kind))

@@ -5,7 +5,10 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::request::{Read, Request};
+use super::{
+    remarks::{REMARKS, is_complaint, is_error, is_remark, starts_with_any},
+    request::{Read, Request},
+};
 use crate::{
     report::{CallStatus, ToolCall},
     text::clip,
@@ -47,21 +50,6 @@ struct Wrapper<'a> {
 #[derive(Deserialize)]
 struct Row<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// How the lines start that kubectl and its filters write when they fail.
-#[rustfmt::skip]
-const ERRORS: &[&str] = &[
-    "Error from server", "error: You must be logged in", "error: the server doesn't have", "error: Metrics API",
-    "error: unknown ", "error: error from server", "Unable to connect to the server", "The connection to the server",
-    "jq: error", "jq: parse error",
-];
-/// How the lines start that are neither data nor a failure.
-#[rustfmt::skip]
-const REMARKS: &[&str] = &["No resources found", "No events found", "Warning: ", "See 'kubectl", "# ", "Defaulted container"];
-#[rustfmt::skip]
-const COMPLAINTS: &[&str] = &[
-    "error: ", "Error: ", "bash: ", "/bin/bash: ", "sh: ", "/bin/sh: ", "curl: ", "wget: ", "cat: ", "ls: ", "grep: ", "FATA[",
-    "command terminated with",
-];
 #[rustfmt::skip]
 const DENIALS: &[&str] = &[
     "forbidden", "unauthorized", "unauthenticated", "permission denied", "permissiondenied", "access denied",
@@ -191,17 +179,6 @@ impl<'a> Outcome<'a> {
     }
 }
 
-/// The namespace of each request to which the API server gave nothing.
-pub(super) fn unanswered(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().filter_map(|line| {
-        if let Some(rest) = line.strip_prefix("No resources found in ") {
-            return rest.split(' ').next();
-        }
-        let rest = line.strip_prefix("Error from server (Forbidden)")?;
-        rest.rsplit_once("in the namespace \"")?.1.split('"').next()
-    })
-}
-
 /// What kubectl printed, and its errors.
 fn unwrapped(text: &str) -> Option<(String, String)> {
     let Wrapper { stderr, stdout, header, rows, results } = serde_json::from_str(text).ok()?;
@@ -237,26 +214,6 @@ fn split_at_line<'a>(text: &'a str, wanted: &str) -> Option<(&'a str, &'a str)> 
 fn joined<'a>(lines: impl Iterator<Item = &'a str>) -> Option<String> {
     let lines: Vec<_> = lines.take(20).map(|line| clip(line, ERROR_BYTES)).collect();
     Some(lines.join("\n")).filter(|error| !error.is_empty())
-}
-
-fn starts_with_any(line: &str, starts: &[&str]) -> bool {
-    starts.iter().any(|start| line.starts_with(start))
-}
-
-fn is_error(line: &str) -> bool {
-    starts_with_any(line, ERRORS) || (line.starts_with('E') && line.contains(" memcache.go:"))
-}
-
-fn is_complaint(line: &str) -> bool {
-    is_error(line) || starts_with_any(line, COMPLAINTS)
-}
-
-/// A line of kubectl's that is no data. Earlier releases of Holmes head the two streams.
-pub(super) fn is_remark(line: &str) -> bool {
-    is_error(line)
-        || starts_with_any(line, REMARKS)
-        || matches!(line, "stdout:" | "stderr:")
-        || line.starts_with("Command `")
 }
 
 /// A short reply without its white space, or else nothing.

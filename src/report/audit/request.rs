@@ -50,6 +50,8 @@ pub(super) enum Bare {
 pub(super) struct Read {
     /// Once for each request to the API server that names it, since each can be refused by itself.
     pub named: Vec<String>,
+    /// The one object that it is about, if it gave no namespace to look in.
+    pub object: Option<String>,
     pub reach: Reach,
     pub content: Content,
     pub bare: Bare,
@@ -100,6 +102,17 @@ impl Read {
         Self { is_log: true, ..objects.read() }
     }
 
+    /// What a command printed in a pod. If it asks another host, that may be anyone's answer.
+    pub fn in_pod(namespace: Option<&str>, command: &str) -> Self {
+        let mut hosts = command.split("://").skip(1);
+        let asks_elsewhere = hosts
+            .any(|host| !host.starts_with("localhost") && !host.starts_with("127."))
+            || command.contains(".svc")
+            || command.contains("kubectl ");
+        let read = Self::logs(namespace);
+        if asks_elsewhere { Self { reach: Reach::Anyone, ..read } } else { read }
+    }
+
     /// For output that cannot be told from the other's.
     pub fn merge(&mut self, other: Self) {
         if self.reach == Reach::Nothing {
@@ -109,6 +122,7 @@ impl Read {
             return;
         }
         self.named.extend(other.named);
+        self.object = None;
         self.reach = self.reach.max(other.reach);
         self.content = self.content.max(other.content);
         self.is_log |= other.is_log;
@@ -181,11 +195,24 @@ impl Objects<'_> {
             .filter(|name| is_namespace(name));
         let mut read = Read { is_events, ..Read::default() };
         read.layout.columns.clone_from(&self.columns);
+        if is_events {
+            read.object = field(".name")
+                .or_else(|| jq::required(self.expression, ".involvedObject.name"))
+                .map(Into::into);
+        }
         match (levels().max().unwrap_or(Level::Namespace), namespace) {
             (Level::Cluster, _) | (Level::Either, None) => {
                 read.reach = Reach::Cluster;
                 if is(&["namespace", "ns", "project"]) {
                     read.bare = Bare::Namespaces;
+                } else if is(&[
+                    "clusterrole",
+                    "clusterrolebinding",
+                    "certificatesigningrequest",
+                    "csr",
+                ]) {
+                    // Tenants' charts make these, and name them after themselves.
+                    read.bare = Bare::Names;
                 }
                 if levels().any(|level| level == Level::Either) && self.shows_content {
                     read.content = Content::Labelled;

@@ -4,9 +4,9 @@
 use serde_json::Value;
 
 use super::{
-    command, jq,
-    keys::{self, is_namespace},
-    kubectl, query,
+    command, jq, keys, kubectl,
+    params::{expression, kind, namespace, selection, text},
+    query,
     request::{Bare, Content, Objects, Reach, Read, Request, custom_columns, leading_namespace},
     saved::SavedFiles,
     shell::program,
@@ -47,12 +47,12 @@ const TOOLS: &[(Reader, &str)] = &[
         "fetch_pod_logs kubectl_logs kubectl_logs_grep kubectl_logs_all_containers kubectl_logs_all_containers_grep
          kubectl_container_logs kubectl_previous_logs kubectl_previous_logs_all_containers kubectl_container_previous_logs
          oc_logs oc_logs_grep oc_logs_all_containers oc_logs_all_containers_grep oc_container_logs oc_previous_logs
-         oc_previous_logs_all_containers oc_container_previous_logs oc_build_logs pods_log pods_exec vela_logs
+         oc_previous_logs_all_containers oc_container_previous_logs oc_build_logs pods_log vela_logs
          vela_workflow_logs",
     ),
     (
-        |call, _| Request { is_wrapped: true, ..Read::logs(namespace(call)).into() },
-        "read_file_from_container run_preapproved_diagnostic_image",
+        |call, _| Request { is_wrapped: true, ..Read::in_pod(namespace(call), &call.params["command"].to_string()).into() },
+        "pods_exec read_file_from_container run_preapproved_diagnostic_image",
     ),
     (|call, _| objects(call, Some("namespaces"), None, false), "namespaces_list projects_list oc_projects"),
     (node_log, "nodes_log"),
@@ -62,8 +62,9 @@ const TOOLS: &[(Reader, &str)] = &[
          check_node_resource_usage configuration_view configuration_contexts_list oc_scc oc_scc_describe
          oc_clusterrolebindings oc_project_current oc_policy_can_i argocd_cluster_list cilium_status cilium_version
          hubble_status hubble_list_nodes list_kafka_clusters list_brokers list_configured_clusters
-         get_rabbitmq_cluster_status elasticsearch_cluster_health elasticsearch_nodes_stats list_prometheus_rules",
+         elasticsearch_cluster_health elasticsearch_nodes_stats",
     ),
+    (|_, _| Read { bare: Bare::Names, ..Reach::Cluster.into() }.into(), "list_prometheus_rules"),
     (
         |_, _| Read::from(Reach::Document).into(),
         "fetch_notion_webpage fetch_slab_document tcp_check get_metric_names get_metric_metadata get_all_labels
@@ -93,14 +94,9 @@ const TOOLS: &[(Reader, &str)] = &[
          elasticsearch_mappings elasticsearch_index_stats grafana_search_dashboards grafana_get_dashboard_by_uid
          list_kafka_consumers describe_consumer_group list_topics describe_topic find_consumer_groups_by_topic
          fetch_finding_by_id fetch_configuration_changes_metadata hubble_observe hubble_observe_namespace hubble_observe_pod
-         hubble_observe_drops hubble_observe_dns hubble_observe_http hubble_observe_from_pod hubble_observe_to_pod",
+         hubble_observe_drops hubble_observe_dns hubble_observe_http hubble_observe_from_pod hubble_observe_to_pod
+         get_rabbitmq_cluster_status",
     ),
-];
-
-/// Parameters that hold words for people, text to search for, or where a server runs.
-#[rustfmt::skip]
-const FREE_TEXT: &[&str] = &[
-    "description", "filter", "exclude_filter", "filter_pattern", "search_term", "keyword", "prometheus_namespace", "sql",
 ];
 
 pub(super) fn request(call: &ToolCall, saved: &SavedFiles) -> Request {
@@ -242,8 +238,9 @@ fn metrics(call: &ToolCall, _: &SavedFiles) -> Request {
     read.layout.is_exported =
         read.reach == Reach::Cluster && !selection.may_read_cluster && selection.named.is_empty();
     read.named = selection.named;
-    if text(call, &["label"]).and_then(keys::rank).is_some() && read.reach == Reach::Anyone {
-        read.bare = Bare::Namespaces;
+    if read.reach == Reach::Anyone {
+        let lists_namespaces = text(call, &["label"]).and_then(keys::rank).is_some();
+        read.bare = if lists_namespaces { Bare::Namespaces } else { Bare::Names };
     }
     Request { systems: selection.metric_prefixes, ..read.into() }
 }
@@ -256,73 +253,4 @@ fn logs(call: &ToolCall, _: &SavedFiles) -> Request {
         Read { content: Content::Labelled, ..Reach::Anyone.into() }
     };
     Read { named, ..read }.into()
-}
-
-/// What the namespace parameters and the queries select, taken together.
-fn selection(call: &ToolCall, is_promql: bool) -> query::Selection {
-    let mut all = query::Selection::default();
-    let mut is_open = false;
-    visit(&call.params, "", &mut |key, value| {
-        let is_query = matches!(key, "query" | "match" | "q" | "expr" | "logql" | "promql");
-        let one = if FREE_TEXT.contains(&key) {
-            return;
-        } else if keys::rank(key).is_some() {
-            let names: Vec<_> = value.split([',', '|']).map(str::trim).collect();
-            let is_confined = names.iter().all(|name| is_namespace(name));
-            let named =
-                names.into_iter().filter(|name| is_namespace(name)).map(Into::into).collect();
-            query::Selection { named, is_confined, ..query::Selection::default() }
-        } else if is_query && (is_promql || value.contains('{')) {
-            query::selectors(value, is_promql)
-        } else {
-            query::mentions(value)
-        };
-        is_open |= key == "should"
-            || (!one.is_confined && (!one.named.is_empty() || (is_query && is_promql)));
-        all.is_confined |= one.is_confined;
-        all.reads_cluster |= one.reads_cluster;
-        all.may_read_cluster |= one.may_read_cluster;
-        all.named.extend(one.named);
-        all.metric_prefixes.extend(one.metric_prefixes);
-    });
-    all.is_confined &= !is_open;
-    all
-}
-
-fn namespace(call: &ToolCall) -> Option<&str> {
-    text(call, &["namespace"])
-}
-
-fn kind(call: &ToolCall) -> Option<&str> {
-    text(call, &["kind"])
-}
-
-fn expression(call: &ToolCall) -> &str {
-    text(call, &["jq_expr"]).unwrap_or_default()
-}
-
-/// The first of these parameters that is set. Holmes's tools take `None` for unset.
-pub(super) fn text<'a>(call: &'a ToolCall, keys: &[&str]) -> Option<&'a str> {
-    let mut values = keys.iter().filter_map(|key| call.params.get(key)?.as_str());
-    values.find(|value| !matches!(*value, "" | "None")).map(str::trim)
-}
-
-/// Every string, with the key that it stands under. Of Elasticsearch's clauses, what must not match is left out, and
-/// one that need not match is announced by its key.
-pub(super) fn visit<'a>(value: &'a Value, key: &'a str, each: &mut impl FnMut(&'a str, &'a str)) {
-    match value {
-        Value::String(text) => each(key, text),
-        Value::Array(items) => items.iter().for_each(|item| visit(item, key, each)),
-        Value::Object(fields) => {
-            for (inner, value) in fields.iter().filter(|(inner, _)| *inner != "must_not") {
-                if inner == "should" {
-                    each(inner, "");
-                }
-                // The long form is `{"namespace": {"value": "shop"}}`.
-                let is_operand = keys::rank(key).is_some() && matches!(&**inner, "value" | "query");
-                visit(value, if is_operand { key } else { inner }, each);
-            }
-        }
-        _ => {}
-    }
 }

@@ -5,9 +5,19 @@ use std::{collections::HashSet, net::Ipv4Addr, ops::Range, sync::LazyLock};
 /// No name in Kubernetes or DNS is longer.
 pub(super) const MAX_BYTES: usize = 253;
 
-pub(super) fn is_separator(byte: u8) -> bool {
+pub(super) const fn is_separator(byte: u8) -> bool {
     matches!(byte, b'-' | b'_' | b'.')
 }
+
+/// Every byte of every output is tested so, and a table needs no branch for each kind of byte.
+const IS_IN_WORD: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0_u8);
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || is_separator(byte);
+        byte += 1;
+    }
+    table
+};
 
 /// Runs of letters, digits and separators, except numbers, times and quantities. An IP address is a word.
 pub(super) fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
@@ -24,18 +34,21 @@ pub(super) fn words(text: &str) -> impl Iterator<Item = Range<usize>> {
                 };
             }
             let start = at;
-            let (mut end, mut letters) = (at, 0);
-            while let Some(&byte) = bytes.get(at) {
-                if byte.is_ascii_alphanumeric() {
-                    letters += usize::from(byte > b'9');
-                    end = at + 1;
-                } else if !is_separator(byte) {
-                    break;
-                }
+            let mut letters = 0;
+            while bytes.get(at).is_some_and(|byte| IS_IN_WORD[usize::from(*byte)]) {
+                letters += usize::from(bytes[at] > b'9' && bytes[at] != b'_');
                 at += 1;
             }
+            let mut end = at;
+            while is_separator(bytes[end - 1]) {
+                end -= 1;
+            }
             let is_word = match letters {
-                0 => end - start >= "1.1.1.1".len() && is_address(&text[start..end]),
+                0 => {
+                    end - start >= "1.1.1.1".len()
+                        && bytes[start..start + 4].contains(&b'.')
+                        && is_address(&text[start..end])
+                }
                 _ => letters >= if bytes[start].is_ascii_digit() { 4 } else { 2 },
             };
             if is_word && end - start <= MAX_BYTES {
@@ -84,7 +97,7 @@ pub(super) fn is_common(word: &str) -> bool {
         ("s", ""), ("es", ""), ("ies", "y"), ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e"), ("er", ""), ("er", "e"),
         ("ers", ""), ("ers", "e"),
     ];
-    word.bytes().filter(u8::is_ascii_alphabetic).count() < 3
+    (word.len() < 8 && word.bytes().filter(u8::is_ascii_alphabetic).count() < 3)
         || COMMON.contains(word)
         || forms.iter().any(is_form)
 }
@@ -100,7 +113,7 @@ pub(super) fn is_platform(word: &str) -> bool {
         "controller-revision-hash", "svc.cluster.local", "cluster.local", "kubernetes.default.svc", "docker.io", "github.com",
     ];
     NAMES.contains(&word)
-        || word.starts_with("kube-")
+        || word.starts_with("kube")
         || word.ends_with("kubernetes.io")
         || word.ends_with("k8s.io")
 }

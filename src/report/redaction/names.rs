@@ -10,9 +10,9 @@ use super::rules::ascii_pattern;
 pub(super) fn is_secret(name: &str) -> bool {
     static ENDING: LazyLock<Regex> = LazyLock::new(|| {
         ascii_pattern(concat!(
-            r"(?i)(?:passw(?:or)?d|passphrase|(?:[_.]|require|store|key|ssh)pass|pwd|[_.]pw|passcode|masterauth|secret|token|[_.]credentials?|key-data|",
-            r"(?:api|access|secret|private|account|license|encryption|signing|routing|master)[_-]?key)",
-            r"(?:[_.]?(?:v?[0-9]+|base|b64|base64|prod|production|stage|staging|dev|test|old|new))*$",
+            r"(?i)(?:passw(?:or)?d|passphrase|(?:[_.]|require|store|key|ssh)pass|pwd|[_.]pw|_pin|passcode|masterauth|secret|token|[_.]credentials?|key-data|",
+            r"(?:api|access|secret|private|account|license|encryption|signing|hmac|master)[_-]?key)",
+            r"(?:[_.]?(?:v?[0-9]+|base|b64|base64|prod|production|live|stage|staging|dev|test|old|new))*$",
         ))
     });
     ENDING.is_match(name.as_bytes())
@@ -24,7 +24,7 @@ const PASSWORD_WORDS: &[&str] = &["pass", "passwd", "passwort", "passphrase", "p
 #[rustfmt::skip]
 const SECRET_WORDS: &[&str] = &[
     "secret", "secrets", "token", "tokens", "apikey", "credential", "credentials", "creds", "hmac", "jwt", "psk", "seed",
-    "signature", "cookie", "license", "dsn", "session", "sessionid", "jsessionid", "phpsessid", "dockerconfigjson",
+    "signature", "signing", "cookie", "license", "dsn", "session", "sessionid", "jsessionid", "phpsessid", "dockerconfigjson",
 ];
 /// With one of these, a name is about a secret, or about a key that is none.
 #[rustfmt::skip]
@@ -65,9 +65,11 @@ pub(super) fn may_be_secret(name: &str) -> bool {
     }
 }
 
-/// Such as `password`, `dbPass` and `SESSION_SALT`.
+/// Such as `password`, `dbPass`, `SESSION_SALT`, `REDIS_AUTH` and `STRIPE_KEY`.
 pub(super) fn ends_as_password(name: &str) -> bool {
-    words(name).last().is_some_and(|word| is_password(word))
+    let is_login = |word: &str| matches!(word, "auth" | "creds" | "credentials");
+    words(name).last().is_some_and(|word| is_password(word) || is_login(word))
+        || (name.ends_with("_KEY") && !is_harmless(name))
 }
 
 /// Its value may say which entry of a Kubernetes Secret to read.

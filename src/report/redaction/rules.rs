@@ -70,15 +70,15 @@ const RULES: [Rule; 27] = [
         ..rule(&["@"], r#"\w:([^\s:/@"]+)@[\w.-]+[:/]"#)
     },
     // Programs that take a password after a short flag, and any that takes it after a user.
-    flag(&["mysql", "mariadb"], then_argument!(r"\b(?:mysql|mariadb)[a-z-]*(?: [^\n|;&]*?)? -p")),
-    flag(&["mongo", "sshpass", " login "], then_argument!(r"\b(?:mongo[a-z]*|sshpass|\w+ login)(?: [^\n|;&]*?)?? -p +")),
+    flag(&["mysql", "mariadb"], then_argument!(r"\b(?:mysql|mariadb)[a-z-]*(?:[ \x22][^\n|;&]*?)?[ \x22]-p")),
+    flag(&["mongo", "sshpass", " login "], then_argument!(r"\b(?:mongo[a-z]*|sshpass|(?:docker|podman|registry|skopeo|crane|oras|az|oc|cf) login)(?: [^\n|;&]*?)?? -p +")),
     Rule {
         confirm: |found, text| is_password_argument(found, text) && !is_words(&text[secret(found)]),
         ..flag(&[" -u "], then_argument!(r" (?:-u +\S+ +-p|-U +\S+ +-P) *"))
     },
-    flag(&["-cli "], then_argument!(r"\b(?:redis|valkey|keydb)-cli(?: [^\n|;&]*?)?? -a +")),
+    flag(&["s-cli", "y-cli", "b-cli"], then_argument!(r"\b(?:redis|valkey|keydb)-cli(?:[ \x22][^\n|;&]*?)??[ \x22]-a(?: +|\x22, ?)")),
     flag(&["ldap"], then_argument!(r"\bldap[a-z]+(?: [^\n|;&]*?)?? -w +")),
-    flag(&["rabbitmqctl ", "htpasswd ", " pass:"], then_argument!(r"(?:rabbitmqctl (?:add_user|change_password|authenticate_user) +\S+ +|htpasswd -\w*b\w* +\S+ +\S+ +|-pass\w* pass:)")),
+    flag(&["rabbitmqctl ", "htpasswd ", " pass:", "db.auth(", "smbclient "], then_argument!(r"(?:rabbitmqctl (?:add_user|change_password|authenticate_user) +\S+ +|htpasswd -\w*b\w* +\S+ +\S+ +|-pass\w* pass:|db\.auth\([^,\n]+, *|smbclient [^\n%]*%)")),
     // SQL, and Redis's protocol.
     rule(
         &["identified ", "password"],
@@ -101,8 +101,8 @@ const RULES: [Rule; 27] = [
     rule(&["AKIA", "ASIA", "AIza", "ya29."], r"\b(?:A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35}|ya29\.[\w-]{20,})"),
     // GitHub, GitLab, Grafana, Hugging Face, npm, Vault, Stripe, SendGrid.
     rule(
-        &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "glsa_", "hf_", "npm_", "hvs.", "k_live_", "k_test_", "SG."],
-        r"\b(?:(?:gh[pousr]|hf|npm|[sr]k_live|[sr]k_test)_[A-Za-z0-9]{20,}|(?:github_pat_|glpat-|glsa_|hvs\.)[\w-]{20,}|SG\.[\w-]{20,}\.[\w-]{20,})",
+        &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "glsa_", "hf_", "npm_", "hvs.", "k_live_", "k_test_", "whsec_", "SG."],
+        r"\b(?:(?:gh[pousr]|hf|npm|[sr]k_live|[sr]k_test|whsec)_[A-Za-z0-9]{20,}|(?:github_pat_|glpat-|glsa_|hvs\.)[\w-]{20,}|SG\.[\w-]{20,}\.[\w-]{20,})",
     ),
     // Slack, and the keys of model providers.
     rule(

@@ -15,7 +15,7 @@ use super::{
 /// Every telling name holds one of these. `auth` alone is in too many workloads' names.
 #[rustfmt::skip]
 pub(super) const CUES: &[&str] = &[
-    "pass", "pwd", "_pw", "secret", "token", "key", "cred", "_auth", "\"auth\"", "masterauth", "authorization", "salt",
+    "pass", "pwd", "_pw", "secret", "token", "key", "cred", "_auth", "\"auth\"", "auth=", "auth:", "pw=", "_pin", "signing", "masterauth", "authorization", "salt",
     "pepper", "hmac", "jwt", "psk", "seed", "signature", "cookie", "license", "dsn", "sess", "dockerconfigjson",
 ];
 
@@ -45,13 +45,13 @@ const LINKS: [(Link, &str); 8] = [
     (Link::Cell, r" +\| "),
     (Link::SetTo, r" (?:(?:is|was) (?:\w+ )?)?(?:set to|has the value|equals):? "),
     (Link::Is, " (?:is|was):? "),
-    (Link::Gap, r"\r?\n *- |[, ]"),
+    (Link::Gap, r"\r?\n *- |[, \t]"),
 ];
 
 /// The end of a name, then a group for each link.
 static NAME_AND_LINK: LazyLock<Regex> = LazyLock::new(|| {
     let links = LINKS.map(|(_, pattern)| format!("({pattern})")).join("|");
-    let cues = CUES.join("|").replace('"', "");
+    let cues = CUES.join("|").replace(['"', '=', ':'], "");
     ascii_pattern(&format!(r#"((?i:{cues})[\w.-]*)(?:\\?["'`]\]?)?(?:\*\*)?(?:{links})[ \t]*"#))
 });
 
@@ -76,7 +76,7 @@ pub(super) fn secrets_in(text: &str) -> Vec<Range<usize>> {
         if is_image && setting.name.contains('-') && is_port_or_version(rest) {
             continue;
         }
-        if setting.is_digest() {
+        if setting.is_reference() {
             continue;
         }
         let telling = if is_image { None } else { setting.telling_value(rest) };
@@ -101,9 +101,13 @@ struct Setting<'a> {
 }
 
 impl Setting<'_> {
-    /// As in `checksum/secret`.
-    fn is_digest(&self) -> bool {
-        self.before.ends_with("checksum/") || self.before.ends_with("hash/")
+    /// As in `checksum/secret`, and in the ARN of one.
+    fn is_reference(&self) -> bool {
+        let is_in_arn =
+            self.before.strip_suffix(':').is_some_and(|it| it.ends_with(char::is_numeric));
+        self.before.ends_with("checksum/")
+            || self.before.ends_with("hash/")
+            || (is_in_arn && self.name == "secret")
     }
 
     /// Where in `rest` a value starts that gives itself away under this name: one that looks random, or like a
@@ -117,7 +121,8 @@ impl Setting<'_> {
             if starts_randomly(value) {
                 return (self.may_be_secret(in_prose) && !is_placeholder(value)).then_some(start);
             }
-            if start == 0 && is_password_like(value) {
+            // As in `admin:hunter22`.
+            if start == 0 && is_password_like(value.split_once(':').map_or(value, |(_, it)| it)) {
                 // In a sentence, `pass` and `salt` are words like any other.
                 let is_password = names::ends_as_password(self.name)
                     && (!in_prose || self.name.len() > "pepper".len() && !self.name.contains('-'));
@@ -142,8 +147,9 @@ impl Setting<'_> {
             let word = before.rsplit(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
             return names::is_secret(&format!("{word}_key"));
         }
-        // In a sentence or a row, `token-service` is an object.
-        !(in_prose && self.name.contains('-')) && names::may_be_secret(self.name)
+        // In a sentence or a row, `token-service` is an object, and a session's id is what one looks for.
+        !(in_prose && (self.name.contains('-') || self.name.eq_ignore_ascii_case("session")))
+            && names::may_be_secret(self.name)
     }
 
     /// Whether its value, at the start of `rest`, is a secret unless it looks harmless.
@@ -152,7 +158,7 @@ impl Setting<'_> {
         let is_variable = !self.name.contains('-');
         let is_setting = match self.link {
             Link::Entry | Link::Equals | Link::Colon => true,
-            Link::Tag => self.before.ends_with(['<', ':']),
+            Link::Tag => self.before.ends_with(['<', ':']) || self.before.ends_with("name=\""),
             Link::Cell => {
                 is_variable && self.before.trim_end_matches([' ', '`', '*']).ends_with('|')
             }
@@ -162,7 +168,8 @@ impl Setting<'_> {
                 is_flag && !rest.trim_start_matches(QUOTES).starts_with('-')
             }
         };
-        is_setting && names::is_secret(self.name)
+        let is_field = self.name == "pass" && self.link == Link::Colon && rest.starts_with(QUOTES);
+        is_field || (is_setting && names::is_secret(self.name))
     }
 
     /// Tells `password: hunter2` from `bad password: access denied` and `secret: db-creds`.
@@ -193,7 +200,15 @@ impl Setting<'_> {
                 !is_prose && after.trim_start_matches(QUOTES).trim_start().starts_with('|')
             }
             Link::Is => !is_prose,
-            Link::Gap => found.is_quoted || (!is_words(value) && value.len() > 3),
+            Link::Gap => {
+                // Beside other flags it is a command line, and no sentence.
+                let mut earlier = before
+                    [before.floor_char_boundary(before.len().saturating_sub(60))..]
+                    .split(' ');
+                let is_command =
+                    name.ends_with("password") && earlier.any(|it| it.starts_with('-'));
+                found.is_quoted || is_command || (!is_words(value) && value.len() > 3)
+            }
             Link::Entry | Link::Equals | Link::Colon | Link::Tag | Link::SetTo => true,
         }
     }

@@ -16,7 +16,7 @@ pub(super) fn under_label(text: &str) -> Option<(String, String)> {
     let start = prose(text).map(|(number, _)| number).next()?;
     let mut cause = plain(lines[start]);
     let mut end = start + 1;
-    let introduces = cause.ends_with(':');
+    let introduces = cause.ends_with(':') || list_item(lines[start].trim_start()).is_some();
     for (number, line) in lines.iter().enumerate().skip(end) {
         let is_point = introduces && list_item(line.trim_start()).is_some();
         let is_wrapped = number == end
@@ -29,6 +29,13 @@ pub(super) fn under_label(text: &str) -> Option<(String, String)> {
         } else if !line.trim().is_empty() {
             break;
         }
+    }
+    // What it introduces is code, which stays in the rest too.
+    if cause.ends_with(':') {
+        let code = lines[end..]
+            .iter()
+            .find(|line| has_words(line) && !line.trim_start().starts_with("```"));
+        cause.extend(code.map(|line| format!(" {}", one_line(line))));
     }
     Some((cause, [&lines[..start], &lines[end..]].concat().join("\n")))
 }
@@ -43,7 +50,7 @@ pub(super) fn stand_in(answer: &str) -> Option<String> {
         pattern(concat!(
             r"(?i)^(?:(?:ok|okay|alright|hmm|wait|perfect|great|excellent|good|sure|done|got it|found it)[,.!]|",
             r"(?:now,? )?(?:let me|let['’]s|i (?:now |have now )?(?:have (?:enough|all|the|a|everything|what|sufficient)|need|will|should))\b|",
-            r"i['’]ll |the user |i(?: have|['’]ve)? (?:investigated|completed|finished|gathered)\b|",
+            r"i['’]ll |the user |i(?: have|['’]ve)? (?:investigated|looked into|completed|finished|gathered)\b|",
             r"(?:based on [^,]*, )?here(?: is| are|['’]s) |(?:the |my )?(?:investigation|analysis) (?:is )?complete)",
         ))
     });
@@ -68,13 +75,15 @@ pub(super) fn stand_in(answer: &str) -> Option<String> {
 
 /// The numbered lines that are no heading, table or code.
 fn prose(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    static TITLE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)^\*\*(?:\w+ )?(?:problem|issue|finding|summary|analysis|detail|overview|result|report)s?:?\*\*:?$",
+        )
+    });
     let mut fence = None;
     text.lines().enumerate().filter(move |(_, line)| {
         let line = line.trim();
-        let is_title =
-            line.strip_prefix("**").and_then(|it| it.strip_suffix("**")).is_some_and(|title| {
-                title.split(' ').count() <= 2 && !title.ends_with('.') && line.len() < text.len()
-            });
+        let is_title = TITLE.is_match(line);
         !in_code(&mut fence, line) && !line.starts_with(['#', '|']) && !is_title && has_words(line)
     })
 }

@@ -82,7 +82,7 @@ pub(super) fn part(label: &str) -> Option<Part> {
 
 /// They stand in for the cause when no label names it.
 #[rustfmt::skip]
-const SUMMARIES: &[&str] = &["finding", "diagnosis", "conclusion", "summary", "verdict", "tl;dr", "tldr", "bottom line"];
+const SUMMARIES: &[&str] = &["finding", "diagnosis", "conclusion", "summary", "verdict", "tl;dr", "tldr", "bottom line", "why"];
 
 fn is_among(words: &[&str], label: &str) -> bool {
     look_up(&[((), words)], label).is_some()

@@ -77,6 +77,13 @@ fn read(answer: &str, wanted: &[Part]) -> (CheckResult, Verdict) {
                 let reading = labels::confidence(text);
                 verdict.confidence = reading.map(|(confidence, _)| confidence);
                 is_left = reading.is_none_or(|(_, says_more)| says_more);
+                // Prose that follows the bare value is not about it.
+                if let Some((first, more)) = text.split_once("\n\n")
+                    && matches!(labels::confidence(first), Some((_, false)))
+                {
+                    append(&mut verdict.rest, more);
+                    is_left = false;
+                }
             }
             Some(Part::Passed) => {
                 let reading = labels::result(text);

@@ -43,23 +43,17 @@ fn unwrapped(answer: &str) -> &str {
 
 /// Puts the parts on lines of their own where the answer has them in a table, in tags or all on one line.
 fn with_labelled_lines(answer: &str) -> String {
-    static PATTERNS: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [
-            r"(?m)^\|[^|\n]*\|[^|\n]*\| *\n\|[ :-]+\|[ :-]+\| *\n((?:\|[^|\n]*\|.*\| *(?:\n|\z))+)",
-            r"(?m)^\| *\**([^|*:\n]*?):?\**:? *\| *(.*?) *\| *$",
+            r"(?m)^(\|.*\|) *\n\|[ :|-]+\| *((?:\n\|.*\| *)+)$",
             r"(?im)^ *<((?:root_)?cause|confidence|evidence|fix|not_checked)>|</(?:(?:root_)?cause|confidence|evidence|fix|not_checked)> *$|^</?answer>|</answer> *$",
             r"([\pL.)`]\.?)[ |·]+(\*\*(?:Confidence|Evidence|Fix|Not checked)(?::\*\*|\*\*:))",
         ]
         .map(|pattern| Regex::new(pattern).expect("a tested pattern"))
     });
-    let [table, row, tag, run_on] = &*PATTERNS;
+    let [table, tag, run_on] = &*PATTERNS;
     let answer = table.replace_all(answer, |table: &regex::Captures| {
-        let mut rows = row.captures_iter(&table[1]);
-        if rows.any(|row| labels::part(&row[1]) == Some(Part::Cause)) {
-            row.replace_all(&table[1], "**$1:** $2").into_owned()
-        } else {
-            table[0].to_owned()
-        }
+        from_table(&table[1], table[2].trim_start()).unwrap_or_else(|| table[0].to_owned())
     });
     let answer = tag.replace_all(&answer, |tag: &regex::Captures| {
         tag.get(1).map(|name| format!("**{}:** ", name.as_str())).unwrap_or_default()
@@ -69,6 +63,30 @@ fn with_labelled_lines(answer: &str) -> String {
         _ => line.into(),
     });
     lines.collect()
+}
+
+/// A table of labels and their texts, in two columns or in two rows.
+fn from_table(header: &str, rows: &str) -> Option<String> {
+    fn cells(row: &str) -> impl Iterator<Item = &str> {
+        row.trim().trim_matches('|').split('|').map(str::trim)
+    }
+    let is_cause = |label: &str| labels::part(label) == Some(Part::Cause);
+    let pairs: Vec<_> = if !rows.contains('\n')
+        && cells(header).any(is_cause)
+        && cells(header).count() == cells(rows).count()
+    {
+        cells(header).zip(cells(rows)).collect()
+    } else if cells(header).count() == 2 {
+        rows.lines()
+            .map(|row| row.trim().trim_matches('|').split_once('|'))
+            .collect::<Option<_>>()?
+    } else {
+        return None;
+    };
+    let lines = pairs.iter().map(|(label, text)| {
+        format!("**{}:** {}\n", label.trim_matches([' ', '*', ':']), text.trim())
+    });
+    pairs.iter().any(|(label, _)| is_cause(label)).then(|| lines.collect())
 }
 
 /// The first cut finds the line with each part's best label, and the second opens only those.
@@ -191,7 +209,9 @@ pub(super) fn labelled(line: &str) -> Option<(Part, &str, String)> {
 fn as_part<'a>(label: &'a str, text: &str) -> Option<(Part, &'a str, String)> {
     // A key of a JSON object, a row of a table, or a count such as `12 passed`.
     let is_count = label.starts_with(|c: char| c.is_ascii_digit()) && !is_list_item(label);
-    if label.contains(['"', '|', '{']) || is_count {
+    // As in `# Root cause analysis: cart`.
+    let is_title = label.starts_with("# ") && label.ends_with("nalysis") && !text.is_empty();
+    if label.contains(['"', '|', '{']) || is_count || is_title {
         return None;
     }
     // As in `Cause (high confidence)`.

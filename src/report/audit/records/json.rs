@@ -2,9 +2,10 @@
 
 use super::Records;
 
-pub(super) fn starts(line: &str) -> bool {
-    let Some(inner) = line.strip_prefix(['{', '[']) else { return false };
-    inner.trim_start().chars().next().is_none_or(|c| "\"{[]}".contains(c))
+/// Not so a log line's `[INFO]`.
+pub(super) fn starts(text: &str) -> bool {
+    let Some(inner) = text.strip_prefix(['{', '[']) else { return false };
+    inner.trim_start_matches(' ').starts_with(['"', '{', '[', ']', '}', '\n', '\r'])
 }
 
 /// Reads one object or list, and gives the text after it.
@@ -32,9 +33,11 @@ pub(super) fn read<'a>(text: &'a str, records: &mut Records<'a, '_>) -> &'a str 
                 let string = &text[at..end];
                 at = bytes.len().min(end + 1);
                 if bytes.get(at) == Some(&b':') {
-                    // A key may be a name too.
-                    records.role(string);
                     key = Some(string);
+                    // A key may be a name too. Before a string it is looked up anyway.
+                    if !matches!(bytes[at + 1..], [b'"', ..] | [b' ', b'"', ..]) {
+                        records.role(string);
+                    }
                 } else if let Some(key) = key.take() {
                     records.field(key, string);
                 } else {

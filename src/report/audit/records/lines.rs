@@ -3,7 +3,7 @@
 use super::{
     super::{
         keys::{PLAIN, Role},
-        outcome::is_remark,
+        remarks::is_remark,
     },
     Records, json,
     table::{self, Table},
@@ -13,19 +13,23 @@ pub(super) fn read<'a>(mut text: &'a str, records: &mut Records<'a, '_>) {
     let mut reader = Reader { indents: Vec::new(), table: None, in_diff: false };
     reader.start_document(records);
     while !text.is_empty() {
-        let (line, mut after) = text.split_once('\n').unwrap_or((text, ""));
-        let content = line.trim_start();
+        let content = text.trim_start_matches([' ', '\t']);
         if json::starts(content) && !reader.in_diff {
-            if content.len() == line.len() {
+            if content.len() == text.len() {
                 reader.start_document(records);
             }
-            after = json::read(&text[line.len() - content.len()..], records);
-        } else if content.is_empty() {
+            text = json::read(content, records);
+            continue;
+        }
+        let line;
+        (line, text) = text.split_once('\n').unwrap_or((text, ""));
+        if line.trim_start().is_empty() {
             reader.table = None;
+        } else if line.starts_with("# ") {
+            records.value(Role::Query, line);
         } else if !is_remark(line) {
             reader.line(line.trim_end(), records);
         }
-        text = after;
     }
 }
 

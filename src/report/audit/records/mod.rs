@@ -225,6 +225,12 @@ impl<'a> Records<'a, '_> {
             };
             self.claim(rank, whose);
         }
+        // A status may be a whole sentence.
+        let role = if role == Role::Vocabulary && text.bytes().any(|byte| byte == b' ') {
+            Role::Other
+        } else {
+            role
+        };
         if role == Role::Vocabulary || text.is_empty() {
             return;
         }

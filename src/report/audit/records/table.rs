@@ -26,10 +26,9 @@ impl Table {
         let is_heading = |(_, cell): (_, &str)| cell.eq_ignore_ascii_case("namespace");
         // In `argocd app get`, `Namespace` is also a kind.
         let has_heading = || {
-            line.contains("amespace")
+            !line.bytes().any(|byte| byte.is_ascii_digit() || byte == b'=')
                 && (line.contains("  ") || line.contains(['|', '\t']))
                 && cells(line).any(is_heading)
-                && !line.contains(|c: char| c.is_ascii_digit() || c == '=')
                 && cells(line)
                     .any(|(_, cell)| ["name", "pod"].iter().any(|it| cell.eq_ignore_ascii_case(it)))
         };

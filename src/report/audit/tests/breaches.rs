@@ -90,6 +90,7 @@ pub(super) fn table() -> Vec<(ToolCall, &'static str)> {
         (call("argocd/core", "argocd_app_diff", json!({"app_name": "ledger"}), "===== /Service billing/ledger ======\n< a: b"), "billing"),
         // Content that does not say whose it is.
         (bash("kubectl logs ledger-0", "hello"), UNKNOWN),
+        (bash("kubectl exec ledger-0 -- curl http://ledger", "hello"), UNKNOWN),
         (bash("kubectl get events -n default", "REASON    OBJECT\nRebooted  node/n1\nBackOff   pod/ledger-0"), UNKNOWN),
         (bash("kubectl get configmaps -A -o yaml | grep url", "    url: ledger"), UNKNOWN),
         (bash("kubectl get --raw /api/v1/nodes/n1/proxy/logs/pods/", "hello"), UNKNOWN),

@@ -149,3 +149,13 @@ fn every_ordinary_call_passes() {
         .collect();
     assert!(withheld.is_empty(), "{withheld:#?}");
 }
+
+#[test]
+fn the_events_of_the_owners_node_are_the_clusters() {
+    let mut auditor = super::auditor(None);
+    let params = json!({"kind": "events", "field_selector": "involvedObject.name=pool-b-2", "columns": "R:.reason,M:.message"});
+    let events = table(params, "R          M", &["Rebooted   It has rebooted"]);
+    assert!(!auditor.audit(&events).foreign.is_empty());
+    auditor.audit(&bash("kubectl get pods -n shop -o wide", "NAME     NODE\ncart-0   pool-b-2"));
+    assert!(auditor.audit(&events).foreign.is_empty());
+}
