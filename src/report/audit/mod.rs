@@ -29,7 +29,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use names::{Names, Seen};
 use outcome::Outcome;
-use request::{Content, Reach, Read};
+use request::{Content, Reach, Read, Request};
 use saved::SavedFiles;
 pub use scope::Scope;
 use scope::Whose;
@@ -98,7 +98,19 @@ impl Auditor {
             wasted: self.excluded.is_used_by(call, &request.systems),
             ..Call::default()
         };
-        let Some(scope) = &self.scope else { return audited };
+        self.check_scope(call, request, &outcome, &mut audited);
+        audited
+    }
+
+    /// Notes the names in the output, and whether the call withholds the report.
+    fn check_scope(
+        &mut self,
+        call: &ToolCall,
+        request: Request,
+        outcome: &Outcome,
+        audited: &mut Call,
+    ) {
+        let Some(scope) = &self.scope else { return };
         if let Some(path) = outcome.saved_to {
             let mut whole = Read::default();
             request.reads.iter().for_each(|(_, read)| whole.merge(read.clone()));
@@ -115,14 +127,16 @@ impl Auditor {
         let mut sieve = Sieve { scope, names: &mut self.names, echoes: &echoes };
         let mut foreign = BTreeSet::new();
         for (read, text) in outcome.stretches(request.reads) {
-            let object = params::text(call, &["pod_name", "name"]);
             let is_own = read.reach == Reach::Own && outcome.status == CallStatus::Ok;
             match judge(read, text, &mut sieve) {
                 Some((rule, namespaces)) => {
                     audited.rule.get_or_insert(rule);
                     foreign.extend(namespaces);
                 }
-                None if is_own => sieve.own(object.unwrap_or_default()),
+                // A log need not say which pod wrote it.
+                None if is_own => {
+                    sieve.own(params::text(call, &["pod_name", "name"]).unwrap_or_default())
+                }
                 None => {}
             }
             if request.is_unknown {
@@ -134,7 +148,6 @@ impl Auditor {
             foreign.insert(UNKNOWN_NAMESPACE.into());
         }
         audited.foreign = foreign.into_iter().take(FOREIGN_SAMPLE).collect();
-        audited
     }
 
     /// Finds the lines of the answer, and the calls, that hold a name which is not the owner's to see.
@@ -157,6 +170,7 @@ fn judge(mut read: Read, text: &str, sieve: &mut Sieve) -> Option<(Rule, BTreeSe
     if read.is_unreadable {
         return Some((Rule::UnreadableCommand, [UNKNOWN_NAMESPACE.into()].into()));
     }
+    // Among several requests, those that were refused or found nothing do not count.
     let mut unanswered: HashMap<_, usize> = HashMap::new();
     if read.layout.is_mixed || read.named.len() > 1 {
         let named = remarks::unanswered(text)
@@ -177,6 +191,7 @@ fn judge(mut read: Read, text: &str, sieve: &mut Sieve) -> Option<(Rule, BTreeSe
             _ => read.reach = Reach::Anyone,
         }
     }
+    // No namespace was given, but only one can hold this object.
     if read.content == Content::All
         && read.object.as_ref().is_some_and(|name| sieve.names.is_unique(name))
     {

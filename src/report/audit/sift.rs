@@ -25,7 +25,7 @@ pub(super) struct Sieve<'a> {
 impl Sieve<'_> {
     pub fn own(&mut self, text: &str) {
         for word in words(text).map(|word| &text[word]) {
-            if !self.echoes.iter().any(|echo| word.contains(echo)) {
+            if !self.echoes.contains(&word) {
                 self.names.note(word, Seen::Own);
             }
         }

@@ -223,6 +223,7 @@ fn a_name_that_the_owner_has_is_the_owners_to_see_but_not_one_that_is_only_echoe
         ([listing(), logs("", "ledger-0.billing.svc refused")], false),
         ([logs("", "ledger-0.billing.svc refused"), listing()], false),
         ([listing(), logs("ledger-0", "hello")], true),
+        ([listing(), logs("billing", "ledger-0.billing.svc refused")], false),
         ([listing(), todo], true),
         (
             [
