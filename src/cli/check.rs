@@ -24,7 +24,7 @@ use crate::{
     holmes::{Endpoint, Holmes, ProbeError},
     notify::test_envelope,
     pipeline::Settings,
-    policy::{Address, Destination, Policy},
+    policy::{Address, Destination, Policy, Wanted},
     store::Store,
     text::one_line,
     time::Time,
@@ -106,6 +106,7 @@ impl Check {
             services.iter().filter(|probe| !probe.ok).map(|probe| probe.service.clone()).collect();
         failed.dedup();
         let mut warnings = parts.settings.runbooks.warnings(Time::now());
+        warnings.extend(config.warnings());
         warnings.extend(parts.channels.threading_faults().into_iter().map(|(channel, fault)| {
             let message = format!("reports in {channel} cannot join their alert's thread: {fault}");
             Fault::at_key("slack", message)
@@ -144,16 +145,25 @@ impl Check {
 
 async fn probe_all(config: &Config, parts: &Parts) -> Vec<Probe> {
     let store = async { Store::probe(&config.store).await.map_err(|error| error.to_string()) };
+    let wanted = Some(parts.settings.policy.wanted()).filter(|it| *it != Wanted::default());
     let destinations = destinations(&parts.settings.policy);
-    let (holmes, switch, facts, store, channels) = tokio::join!(
+    let (holmes, switch, facts, teams, store, channels) = tokio::join!(
         probe_engines(&parts.settings),
         in_time("switch", read_switch(config)),
         OptionFuture::from(parts.settings.reader().map(|it| in_time("facts", try_rights(it)))),
+        OptionFuture::from(wanted.map(|it| in_time("teams", read_teams(config, it)))),
         in_time("store", store),
         parts.channels.probe(&destinations),
     );
     let channels = channels.into_iter().map(|(name, found)| Probe::new(&name, found));
-    holmes.into_iter().chain([switch]).chain(facts).chain([store]).chain(channels).collect()
+    holmes
+        .into_iter()
+        .chain([switch])
+        .chain(facts)
+        .chain(teams)
+        .chain([store])
+        .chain(channels)
+        .collect()
 }
 
 /// Those that the config names, the operators first.
@@ -221,6 +231,13 @@ pub(super) async fn probe_holmes(
 
 async fn try_rights(reader: Reader<'_>) -> Result<String, String> {
     Cluster::connect().await.map_err(|error| error.to_string())?.try_rights(reader).await
+}
+
+async fn read_teams(config: &Config, wanted: Wanted) -> Result<String, String> {
+    let read = async { Cluster::connect().await?.read_directory(&config.directory, &wanted).await };
+    read.await.map_err(|error| error.to_string())?;
+    let (namespaces, labelled) = config.directory.counts();
+    Ok(format!("{}, of which {labelled} name a team", count(namespaces, "namespace")))
 }
 
 async fn read_switch(config: &Config) -> Result<String, String> {

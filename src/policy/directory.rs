@@ -53,6 +53,12 @@ impl Directory {
         content.is_current.then(|| content.namespaces.keys().cloned().collect())
     }
 
+    /// How many namespaces there are, and how many of them name a team.
+    pub fn counts(&self) -> (usize, usize) {
+        let namespaces = &self.read().namespaces;
+        (namespaces.len(), namespaces.values().filter(|entry| entry.team.is_some()).count())
+    }
+
     /// None until the namespaces have been listed.
     pub fn has(&self, namespace: &str) -> Option<bool> {
         let namespaces = &self.read().namespaces;

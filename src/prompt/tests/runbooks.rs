@@ -122,6 +122,21 @@ fn a_built_in_runbook_is_replaced_or_switched_off_by_name() {
 
 #[cfg(unix)]
 #[test]
+fn runbooks_in_subfolders_are_loaded_and_a_skills_references_are_not() {
+    let all = "---\nmatchers: []\n---\nText.";
+    let runbooks = load(&[
+        ("shop/crash.md", all),
+        ("shop/db/dns/SKILL.md", all),
+        ("shop/db/dns/notes.md", all),
+    ]);
+    assert_eq!(names(&runbooks, "Down", "shop"), ["shop/crash", "shop/db/dns"]);
+    let deep = folder(&[("a/b/c/d/e/f/g.md", all), ("good.md", all)]);
+    let (runbooks, faults) = Runbooks::load_good_ones(Some(deep.path())).unwrap();
+    assert_eq!(names(&runbooks, "Down", "shop"), ["good"]);
+    assert!(faults.to_string().contains("too deep"), "{faults}");
+}
+
+#[test]
 fn a_configmap_mount_gives_each_runbook_once() {
     use std::os::unix::fs::symlink;
     let mount = folder(&[("..2027_01/a.md", PAYMENTS), ("..2027_01/b/SKILL.md", OLDER)]);
