@@ -33,6 +33,7 @@ pub struct Metrics {
     pub switch_on: Gauge,
     pub switch_readable: Gauge,
     pub store_up: Gauge,
+    pub set_aside_records: Gauge,
     pub queued_subjects: Gauge,
     pub running_investigations: Gauge,
     pub holmes_failing: Gauge,
@@ -127,6 +128,7 @@ impl Metrics {
             switch_on: add(r, "switch_on", "1 while the switch says on"),
             switch_readable: add(r, "switch_readable", "1 while the switch can be read"),
             store_up: add(r, "store_up", "1 while the store works"),
+            set_aside_records: add(r, "set_aside_records", "Stored records that could not be read"),
             queued_subjects: add(r, "queued_subjects", "Subjects waiting for their turn"),
             running_investigations: add(r, "running_investigations", "Runs in progress"),
             holmes_failing: add(

@@ -56,10 +56,11 @@ fn body(hour: u64) -> String {
 async fn live_an_hour(engine: &Engine, settings: &Settings, hour: u64) -> Result<usize> {
     let json = body(hour);
     let reduced = settings.reduce(Body::parse(&json)?, None);
-    let arrivals = reduced
-        .subjects
-        .iter()
-        .map(|draft| Arrival { subject: settings.subject_of(draft), route: "".into() });
+    let arrivals = reduced.subjects.iter().map(|draft| Arrival {
+        subject: settings.subject_of(draft),
+        route: "".into(),
+        ..Arrival::default()
+    });
     engine.admit(Admission { group: reduced.group, arrivals: arrivals.collect() }).await?;
 
     let mut runs = 0;
@@ -78,8 +79,10 @@ async fn live_an_hour(engine: &Engine, settings: &Settings, hour: u64) -> Result
             engine.finish(claim.lease.id, end, Findings { report, ..Findings::default() }).await?;
         }
     }
-    for (destination, _) in engine.upcoming_deliveries().await? {
-        while let Some(attempt) = engine.claim_delivery(Channel::of(&destination)).await? {
+    for (destination, _) in engine.upcoming_deliveries(Switch::on()).await? {
+        while let Some(attempt) =
+            engine.claim_delivery(Channel::of(&destination), Switch::on()).await?
+        {
             engine
                 .settle_delivery(Arc::new(attempt), String::new(), Sent::Accepted { anchor: None })
                 .await?;

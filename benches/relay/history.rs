@@ -117,7 +117,11 @@ async fn fill(path: &Path, count: usize) -> Result<()> {
     let mut investigated = 0;
     for first in (0..count).step_by(NAMESPACES) {
         let subjects = subjects(&settings, first..count.min(first + NAMESPACES))?;
-        let arrivals = subjects.into_iter().map(|subject| Arrival { subject, route: "".into() });
+        let arrivals = subjects.into_iter().map(|subject| Arrival {
+            subject,
+            route: "".into(),
+            ..Arrival::default()
+        });
         engine.admit(Admission { group: 0, arrivals: arrivals.collect() }).await?;
         loop {
             let claims = engine.claim(Switch::on(), None).await?.claims;

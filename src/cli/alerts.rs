@@ -92,7 +92,7 @@ impl Alerts {
                 );
             }
         }
-        Ok(faults.or(forecaster.finish())?)
+        Ok(faults.or(forecaster)?.finish()?)
     }
 }
 

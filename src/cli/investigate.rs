@@ -13,11 +13,14 @@ use super::{
 };
 use crate::{
     alert::{Fingerprint, Owner},
-    engine::{End, records::RunStatus},
+    engine::{
+        End, Findings,
+        records::{self, LaneName, RunStatus},
+    },
     fault::Faults,
     notify::Channels,
     pipeline::{Batch, Settings},
-    policy::{Destination, Policy, Reason},
+    policy::{Destination, Policy},
     report::{Diversion, Envelope, Message, MessageKind, Report, Sent},
     text::one_line,
     time::Time,
@@ -89,10 +92,10 @@ impl Investigate {
 
         let (mut investigations, stop) = (Vec::new(), interruption()?);
         for (run, ended) in runs.iter().zip(&all_ended) {
-            let whole = whole_message(run.batch, ended);
+            let (for_owner, whole) = messages(&settings.policy, run.batch, ended);
             let mut deliveries = Vec::new();
             if let Some(channels) = &channels {
-                for envelope in envelopes(&settings.policy, run.batch, ended, &whole) {
+                for envelope in envelopes(&settings.policy, run.batch, ended) {
                     let sent =
                         stop.run_until_cancelled(deliver(&settings, channels, &envelope)).await;
                     deliveries.push(Delivery {
@@ -120,7 +123,7 @@ impl Investigate {
                 report: &ended.report,
                 text: match ended.end {
                     End::Interrupted { .. } => format!("Interrupted: {}", run.title),
-                    _ => as_text(&settings, whole)?,
+                    _ => as_text(&settings, whole.unwrap_or(for_owner))?,
                 },
                 deliveries,
             });
@@ -154,37 +157,32 @@ impl Results<'_> {
     }
 }
 
-/// All that the run found, whatever the audit said. Its id is 0, since no store knows it.
-fn whole_message(batch: &Batch, ended: &Ended) -> Message {
-    let (reason, withheld) = (ended.end.reason(), ended.report.is_withheld());
-    Message {
-        kind: if reason.is_some() { MessageKind::Plain } else { MessageKind::Report },
-        at: Time::now(),
-        owner: batch.owner.clone(),
-        subjects: batch.subjects.clone(),
-        facts: ended.facts.clone(),
-        report: (reason.is_none() || withheld).then(|| ended.report.clone()),
-        reason,
-        withheld,
-        ..Message::default()
-    }
+/// What its owner gets, and what the operators get if that is more. Its id is 0, since no store knows it.
+fn messages(policy: &Policy, batch: &Batch, ended: &Ended) -> (Message, Option<Message>) {
+    let (now, report, stopped) = (Time::now(), Some(ended.report.clone()), ended.end.reason());
+    // With no queue to go back to, a failure is the end.
+    let outcome = stopped.clone().map_or(End::Answered, End::Notice).outcome(report.as_ref());
+    let findings = Findings { facts: ended.facts.clone(), report, stopped, ..Findings::default() };
+    let lane =
+        LaneName { owner: batch.owner.clone(), route: batch.route.name.clone(), check: None };
+    let run = records::Investigation::new(0, &lane, policy.scope(&batch.owner), outcome, now);
+    let run = records::Investigation { subjects: batch.subjects.clone(), ..run };
+    let is_more = run.is_for_operators_too(&findings);
+    (run.message(&findings, now), is_more.then(|| run.operators_message(&findings, now)))
 }
 
-/// Nothing of a run that left its scope goes to its owner. One that broke off is for the operator to run again.
-fn envelopes(policy: &Policy, batch: &Batch, ended: &Ended, whole: &Message) -> Vec<Envelope> {
+/// A run that broke off is for the operator to run again.
+fn envelopes(policy: &Policy, batch: &Batch, ended: &Ended) -> Vec<Envelope> {
     if matches!(ended.end, End::Failed(_) | End::Interrupted { .. }) {
         return Vec::new();
     }
-    let mut for_owner = whole.clone();
-    if whole.withheld {
-        let (kind, reason) = (MessageKind::Plain, Some(Reason::Withheld));
-        for_owner = Message { kind, reason, report: None, withheld: false, ..for_owner };
-    }
+    let (for_owner, for_operators) = messages(policy, batch, ended);
     let audience = policy.audience_of(&batch.owner, policy.scope(&batch.owner), batch.route);
-    let letters = audience.into_iter().map(|destination| (destination, for_owner.clone()));
-    let to_operators = whole.withheld.then(|| (policy.operators(), whole.clone()));
-    let letters = letters.chain(to_operators);
-    letters.map(|(destination, message)| envelope(policy, destination, message)).collect()
+    let to_owner = audience.into_iter().map(|to| envelope(policy, to, for_owner.clone()));
+    let operators = policy.all_operators().into_iter();
+    let to_operators =
+        operators.filter_map(|to| Some(envelope(policy, to, for_operators.clone()?)));
+    to_owner.chain(to_operators).collect()
 }
 
 fn envelope(policy: &Policy, meant_for: Destination, message: Message) -> Envelope {

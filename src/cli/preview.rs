@@ -121,16 +121,19 @@ impl<'a> Outlook<'a> {
         let policy = &settings.policy;
         let mut subjects = Vec::new();
         for (investigation, batch) in (1..).zip(&forecast.batches) {
-            let audience =
-                policy.audience_of(&batch.owner, policy.scope(&batch.owner), batch.route);
-            subjects.extend(batch.subjects.iter().map(|subject| SubjectRow {
+            let to = |subject| {
+                let route = policy.routes.of(subject);
+                let audience = policy.audience_of(&batch.owner, policy.scope(&batch.owner), route);
+                audience.iter().map(Destination::to_string).collect()
+            };
+            subjects.extend(batch.subjects.iter().chain(&batch.joined).map(|subject| SubjectRow {
                 fingerprint: subject.fingerprint,
                 alertname: subject.alertname(),
                 owner: &subject.owner,
                 workload: subject.workload.as_ref(),
                 severity: subject.severity,
                 alerts: subject.alerts,
-                to: audience.iter().map(Destination::to_string).collect(),
+                to: to(subject),
                 investigation,
             }));
         }

@@ -1,6 +1,6 @@
 //! `why`: where subjects stand, and what has happened to them.
 
-use std::fmt::Write;
+use std::{collections::HashSet, fmt::Write};
 
 use clap::Args;
 use reqwest::Method;
@@ -9,7 +9,7 @@ use super::{admin_client::AdminClient, output::Output};
 use crate::{
     fault::{Fault, Faults},
     history::{self, Explanation, Search},
-    text::one_line,
+    text::{counted, one_line},
 };
 
 const EXAMPLES: &str = r#"Examples:
@@ -47,7 +47,8 @@ impl Why {
 }
 
 fn as_text(why: &history::Why) -> String {
-    let mut parts: Vec<_> = why.subjects.iter().map(explanation).collect();
+    let mut shown = HashSet::new();
+    let mut parts: Vec<_> = why.subjects.iter().map(|it| explanation(it, &mut shown)).collect();
     if parts.is_empty() {
         parts.push(
             "No alert that matches is on record. If one has fired lately, check that Alertmanager routes it \
@@ -59,11 +60,25 @@ fn as_text(why: &history::Why) -> String {
     parts.join("\n")
 }
 
-fn explanation(Explanation { name, now, timeline, .. }: &Explanation) -> String {
+/// An incident's timeline stands once, under the first of its alerts. `shown` are the incidents that have had it.
+fn explanation(explanation: &Explanation, shown: &mut HashSet<u64>) -> String {
+    let Explanation { name, now, timeline, incident, .. } = explanation;
     let owner = (name.owner != Default::default()).then(|| format!(" in {}", name.owner));
     let mut text = one_line(&format!("{}{}", name.title, owner.unwrap_or_default())) + "\n";
+    let above = incident.as_ref().filter(|incident| !shown.insert(incident.id));
     for moment in timeline {
-        let _ = writeln!(text, "  {}  {}", moment.at, one_line(&moment.text));
+        let of_incident = above.zip(moment.investigation);
+        if !of_incident.is_some_and(|(incident, id)| incident.investigations.contains(&id)) {
+            let _ = writeln!(text, "  {}  {}", moment.at, one_line(&moment.text));
+        }
     }
+    let _ = match (incident, above) {
+        (_, Some(incident)) => writeln!(text, "  Part of incident {}, above.", incident.id),
+        (Some(incident), None) => {
+            let alerts = counted(incident.alerts.len() + incident.more_alerts, "alert", "alerts");
+            writeln!(text, "  Incident {}, with {alerts}: {}", incident.id, one_line(&incident.now))
+        }
+        (None, None) => Ok(()),
+    };
     text + &format!("  Now: {}\n", one_line(now))
 }

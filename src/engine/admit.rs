@@ -1,35 +1,40 @@
 //! Intake's operation: checks each subject's window and queues the new ones.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use compact_str::CompactString;
 
 use super::{
     context::Tx,
-    follow_up, nodes,
-    queue::Arrivals,
+    incidents, nodes,
+    queue::{self, Arrivals},
+    reconcile::reconcile,
     record,
-    records::{Amendment, Investigation, LaneName, Outcome, life_key},
+    records::{Amendment, Incident, LaneName, Lease, Member, Outcome, life_key},
 };
 use crate::{
-    alert::{Fingerprint, Subject},
-    policy::{Action, Hold, Life, Sighting, Step},
-    store::Result,
+    alert::{Severity, Subject},
+    policy::{Life, Sighting, Step, Told},
+    store::{Key, Result},
+    time::Time,
 };
 
 /// One body's subjects.
-#[derive(Clone)]
 pub struct Admission {
     /// The Alertmanager group that sent it.
     pub group: u32,
     pub arrivals: Vec<Arrival>,
 }
 
-#[derive(Clone)]
+#[derive(Default)]
 pub struct Arrival {
     /// With no firing alerts, it has resolved in this group.
     pub subject: Subject,
     pub route: CompactString,
+    /// The latest end among its resolved alerts.
+    pub ends_at: Option<Time>,
+    /// The switch is off for its owner, so it is only recorded, and only if it is known.
+    pub is_off: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,81 +42,143 @@ pub enum Admitted {
     Queued,
     Duplicate,
     Resolved,
+    Off,
     QueueFull,
     DiskFull,
+}
+
+/// A member whose condition an alert has changed.
+struct Change {
+    subject: Subject,
+    /// The severity that fired before, and now.
+    from: Option<Severity>,
+    to: Option<Severity>,
+    is_leaving: bool,
+    is_off: bool,
+}
+
+/// What is written once for all bodies of a transaction.
+#[derive(Default)]
+struct Batch {
+    queued: Arrivals,
+    /// By incident.
+    changes: BTreeMap<u64, Vec<Change>>,
 }
 
 pub fn admit(tx: &mut Tx, admissions: Vec<Admission>) -> Result<Vec<Vec<Admitted>>> {
     if tx.is_shared() {
         prefetch(tx, &admissions)?;
     }
-    let mut queued = Arrivals::default();
-    let mut answers = Vec::with_capacity(admissions.len());
+    let (mut batch, mut answers) = (Batch::default(), Vec::with_capacity(admissions.len()));
     for Admission { group, arrivals } in admissions {
         let each = arrivals.into_iter().map(|arrival| match arrival.subject.alerts {
-            0 => resolve(tx, arrival, group),
-            _ => fire(tx, arrival, group, &mut queued),
+            0 => batch.resolve(tx, arrival, group),
+            _ => batch.fire(tx, arrival, group),
         });
         answers.push(each.collect::<Result<_>>()?);
     }
-    queued.write(tx)?;
+    batch.queued.write(tx)?;
+    tx.prefetch(batch.changes.keys().map(|id| Incident::key(*id)))?;
+    batch.changes.into_iter().try_for_each(|(id, changes)| follow(tx, id, changes))?;
     Ok(answers)
 }
 
-/// Without it, a storm that grows or resolves would cost a round trip for each subject.
+/// Without it, a storm that grows would cost a round trip for each subject.
 fn prefetch(tx: &mut Tx, admissions: &[Admission]) -> Result<()> {
     let subjects = || admissions.iter().flat_map(|it| &it.arrivals).map(|it| &it.subject);
     tx.prefetch(subjects().map(|subject| life_key(&subject.fingerprint)))?;
-    let (mut amendments, mut investigations) = (Vec::new(), BTreeSet::new());
+    let mut amendments = Vec::new();
     for subject in subjects() {
-        let Some(life) = tx.get(&life_key(&subject.fingerprint))? else { continue };
-        amendments.extend(life.is_busy().then(|| Amendment::key(&subject.fingerprint)));
-        investigations.extend(life.investigation.filter(|_| subject.alerts == 0));
+        let may_amend = |life: Life| life.is_busy();
+        if tx.get(&life_key(&subject.fingerprint))?.is_some_and(may_amend) {
+            amendments.push(Amendment::key(&subject.fingerprint));
+        }
     }
-    tx.prefetch(amendments)?;
-    tx.prefetch(investigations.into_iter().map(Investigation::key))
+    tx.prefetch(amendments)
 }
 
-fn fire(
-    tx: &mut Tx,
-    Arrival { subject, route }: Arrival,
-    group: u32,
-    queued: &mut Arrivals,
-) -> Result<Admitted> {
-    let key = life_key(&subject.fingerprint);
-    let before = tx.get(&key)?;
-    let mut life = before.clone().unwrap_or_default();
-    let route = tx.policy.routes.named(&route).unwrap_or_else(|| tx.policy.routes.of(&subject));
-    let is_hold_over = match life.hold() {
-        Hold::Until { node: Some(node), .. } => !nodes::is_down(tx, &subject.owner, node)?,
-        Hold::Route => route.action == Action::Investigate && subject.severity >= life.severity,
-        _ => false,
-    };
-    if is_hold_over {
-        life.lift_hold();
+impl Batch {
+    fn fire(&mut self, tx: &mut Tx, arrival: Arrival, group: u32) -> Result<Admitted> {
+        let (Arrival { subject, route, is_off, .. }, policy) = (arrival, tx.policy);
+        let key = life_key(&subject.fingerprint);
+        let before = tx.get(&key)?;
+        if is_off && before.is_none() {
+            return Ok(Admitted::Off);
+        }
+        let mut life = before.clone().unwrap_or_default();
+        let route = policy.routes.named(&route).unwrap_or_else(|| policy.routes.of(&subject));
+        let Subject { severity, alerts, starts_at, .. } = subject;
+        let sighting = Sighting { severity, alerts, group, starts_at };
+        let (span, quiet) = (policy.span(&subject, route), policy.quiet());
+        let step = if is_off {
+            life.hear(sighting, span, quiet, tx.now);
+            Step::Repeat
+        } else {
+            nodes::review_hold(tx, &mut life, &subject, route)?;
+            recover_if_stranded(tx, &mut life, &subject)?;
+            life.fire(sighting, span, quiet, tx.now)
+        };
+        match step {
+            Step::Queue if tx.counters.queued >= policy.max_queued => {
+                return Ok(Admitted::QueueFull);
+            }
+            Step::Queue if !tx.has_room() => return Ok(Admitted::DiskFull),
+            _ => {}
+        }
+        if let Some(before) = &before {
+            self.notice_change(tx, (before, &life), &subject, is_off);
+        }
+        match step {
+            Step::Queue | Step::Requeue => {
+                nodes::remember(tx, &subject)?;
+                self.queued.add(tx, &mut life, subject, route);
+            }
+            Step::Amend if life.is_running() => amend(tx, subject)?,
+            Step::Amend => tx.without_flush(|tx| amend(tx, subject))?,
+            Step::Repeat => {}
+        }
+        if before.as_ref() != Some(&life) {
+            // What a repeat changes, the next one would change too.
+            tx.without_flush(|tx| tx.put(key, &life))?;
+        }
+        Ok(match step {
+            _ if is_off => Admitted::Off,
+            Step::Queue => Admitted::Queued,
+            _ => Admitted::Duplicate,
+        })
     }
 
-    let sighting = Sighting { severity: subject.severity, alerts: subject.alerts, group };
-    let step = life.fire(sighting, tx.policy.span(route), tx.now);
-    match step {
-        Step::Queue if tx.counters.queued >= tx.policy.max_queued => {
-            return Ok(Admitted::QueueFull);
+    fn resolve(&mut self, tx: &mut Tx, arrival: Arrival, group: u32) -> Result<Admitted> {
+        let Arrival { subject, route, ends_at, is_off } = arrival;
+        let answer = if is_off { Admitted::Off } else { Admitted::Resolved };
+        let key = life_key(&subject.fingerprint);
+        let Some(before) = tx.get(&key)? else { return Ok(answer) };
+        let mut life = before.clone();
+        life.resolve(group, ends_at, tx.policy.quiet(), tx.now);
+        if life == before {
+            return Ok(answer);
         }
-        Step::Queue if !tx.has_room() => return Ok(Admitted::DiskFull),
-        Step::Queue | Step::Requeue => {
-            nodes::remember(tx, &subject)?;
-            queued.add(tx, &mut life, subject, route);
+        self.notice_change(tx, (&before, &life), &subject, is_off);
+        if life.is_resolved() && life.ticket().is_some() && !life.is_forced() {
+            queue::leave(tx, &subject.fingerprint, &mut life);
+            let lane = LaneName::of(&subject, &route);
+            record::dropped(tx, &lane, vec![subject], Outcome::Resolved)?;
         }
-        Step::Amend if life.running => amend(tx, subject)?,
-        Step::Amend => tx.without_flush(|tx| amend(tx, subject))?,
-        Step::Escalate => follow_up::escalate(tx, &life, subject, route)?,
-        Step::Repeat => {}
+        tx.put(key, &life).map(|()| answer)
     }
-    if before.as_ref() != Some(&life) {
-        // What a repeat changes, the next one would change too.
-        tx.without_flush(|tx| tx.put(key, &life))?;
+
+    fn notice_change(&mut self, tx: &Tx, lives: (&Life, &Life), subject: &Subject, is_off: bool) {
+        let (before, after) = lives;
+        let state = |life: &Life| (life.firing(), life.condition(tx.policy.quiet(), tx.now).0);
+        if let Some(id) = after.last_incident()
+            && state(before) != state(after)
+        {
+            let (from, to, is_leaving) =
+                (before.firing(), after.firing(), after.incident().is_none());
+            let change = Change { subject: subject.clone(), from, to, is_leaving, is_off };
+            self.changes.entry(id).or_default().push(change);
+        }
     }
-    Ok(if step == Step::Queue { Admitted::Queued } else { Admitted::Duplicate })
 }
 
 fn amend(tx: &mut Tx, later: Subject) -> Result<()> {
@@ -126,30 +193,37 @@ fn amend(tx: &mut Tx, later: Subject) -> Result<()> {
     tx.put(key, &Amendment(subject))
 }
 
-fn resolve(tx: &mut Tx, Arrival { subject, route }: Arrival, group: u32) -> Result<Admitted> {
-    let fingerprint = subject.fingerprint;
-    let Some(before) = tx.get(&life_key(&fingerprint))? else { return Ok(Admitted::Resolved) };
-    let mut life = before.clone();
-    let has_resolved = life.resolve(group);
-    if has_resolved && life.ticket.is_some() {
-        leave_queue(tx, &fingerprint, &mut life);
-        let lane = LaneName::of(&subject, &route);
-        record::without_run(tx, &lane, vec![subject], Outcome::Resolved)?;
+/// Its entry or its lease may have been set aside, and then nothing would ever end its wait.
+fn recover_if_stranded(tx: &mut Tx, life: &mut Life, subject: &Subject) -> Result<()> {
+    let Some(doubted) = tx.counters.last_ticket_in_doubt else { return Ok(()) };
+    let is_owners = |lease: &Lease| lease.lane.owner == subject.owner;
+    if life.ticket().is_some_and(|ticket| ticket <= doubted)
+        || (life.is_running() && !tx.list(&Key::<Lease>::all())?.iter().any(is_owners))
+    {
+        queue::leave(tx, &subject.fingerprint, life);
     }
-    if life != before {
-        tx.put(life_key(&fingerprint), &life)?;
-    }
-    if has_resolved && before.ticket.is_some() {
-        follow_up::resolved_while_busy(tx, life.investigation)?;
-    } else if has_resolved && !life.running {
-        follow_up::resolved(tx, life.investigation)?;
-    }
-    Ok(Admitted::Resolved)
+    Ok(())
 }
 
-/// Its entry stays behind, stale, until a claim passes over it.
-fn leave_queue(tx: &mut Tx, fingerprint: &Fingerprint, life: &mut Life) {
-    life.ticket = None;
-    tx.counters.queued = tx.counters.queued.saturating_sub(1);
-    tx.delete(Amendment::key(fingerprint));
+/// Brings an incident and its timeline up to date with what its members' alerts said.
+fn follow(tx: &mut Tx, id: u64, changes: Vec<Change>) -> Result<()> {
+    let Some(mut incident) = tx.get(&Incident::key(id))? else { return Ok(()) };
+    let (mut notes, is_on) = (Vec::new(), changes.iter().all(|change| !change.is_off));
+    for Change { subject, from, to, is_leaving, .. } in changes {
+        let (title, has_risen) = (record::title(&subject), from.is_some() && to > from);
+        notes.extend(match (from, to) {
+            _ if is_leaving || from == to => None,
+            (_, None) => Some(format!("{title} resolved.")),
+            (None, _) => Some(format!("{title} fired again.")),
+            (_, Some(severity)) if has_risen => Some(format!("{title} rose to {severity}.")),
+            (_, Some(severity)) => Some(format!("{title} fell to {severity}.")),
+        });
+        if !is_leaving && subject.alerts > 0 && to == Some(subject.severity) {
+            let initial = if has_risen { Told::Rose } else { Told::Joined(tx.now) };
+            incidents::add_audience(tx, &mut incident, &subject, initial);
+            tx.put(Member::key(id, &subject.fingerprint), &Member(subject))?;
+        }
+    }
+    record::note(tx, incident.latest, &notes)?;
+    reconcile(tx, incident, is_on)
 }

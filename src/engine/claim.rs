@@ -1,21 +1,19 @@
-//! Takes the next subjects of one owner and route out of the queue, for a run or for a plain notice.
+//! Decides which lanes are served next, with a run or with a plain notice.
 
 use std::collections::VecDeque;
 
 use super::{
+    budgets,
     context::Tx,
     finish,
     lease::{LEASE, has_come},
-    queue, record,
-    records::{
-        Amendment, Investigation, Lane, Lease, Leased, Outcome, Turn, Waiting, ledger_keys,
-        life_key, next, outage_key, owner_ledger_key,
-    },
+    overdue, queue,
+    records::{Lane, Lease, Turn, ledger_keys, outage_key, owner_ledger_key},
+    selection::{Claim, Selection},
 };
 use crate::{
-    alert::{Fingerprint, Subject},
-    policy::{Account, Grant, Life, Plan, Route, Situation, Switch, grant},
-    report::History,
+    alert::Fingerprint,
+    policy::{Grant, Plan, Route, Situation, Switch},
     store::{Key, Order, Result},
     time::Time,
 };
@@ -25,15 +23,6 @@ const MAX_NOTICES: usize = 8;
 /// Intake waits behind a claim, so one that drops subjects by the thousand stops here and goes on later.
 const MAX_WRITES: usize = 2000;
 const LANES_A_SWEEP: usize = 200;
-
-#[derive(Clone, Debug)]
-pub struct Claim {
-    pub lease: Lease,
-    pub route: Route,
-    /// Most severe first.
-    pub subjects: Vec<Subject>,
-    pub history: Vec<History>,
-}
 
 #[derive(Debug, Default)]
 pub struct Claims {
@@ -46,6 +35,7 @@ pub struct Claims {
 
 struct Claiming<'a> {
     switch: &'a Switch,
+    has_budgets: bool,
     leases: Vec<Lease>,
     /// Lanes that were passed over for lack of a notice slot.
     waiting_for_notice: usize,
@@ -53,18 +43,16 @@ struct Claiming<'a> {
 }
 
 /// Fills the free run slots in order of turn. With `sweep_from`, it also looks through the next few lanes for
-/// subjects that are due a notice or have waited through an hour of off, since those need no slot.
+/// subjects that are due a notice or are to be dropped, since those need no slot.
 pub fn claim(tx: &mut Tx, switch: &Switch, sweep_from: Option<Fingerprint>) -> Result<Claims> {
     if tx.may_reap {
         let now = tx.now;
         finish::end_leases(tx, |lease| has_come(lease.expires, now, LEASE))?;
     }
-    let mut claiming = Claiming {
-        switch,
-        leases: tx.list(&Key::all())?,
-        waiting_for_notice: 0,
-        found: Claims::default(),
-    };
+    let mut claiming = Claiming::new(tx, switch, true)?;
+    for lease in claiming.leases.iter_mut().filter(|lease| switch.allows(&lease.lane.owner)) {
+        overdue::in_lease(tx, lease)?;
+    }
     if switch.is_on() {
         claiming.in_turn(tx)?;
     }
@@ -74,7 +62,26 @@ pub fn claim(tx: &mut Tx, switch: &Switch, sweep_from: Option<Fingerprint>) -> R
     Ok(claiming.found)
 }
 
-impl Claiming<'_> {
+/// As [`claim`] with the switch on, but no budget ever runs out.
+pub fn claim_without_budgets(tx: &mut Tx) -> Result<Claims> {
+    let switch = Switch::on();
+    let mut claiming = Claiming::new(tx, &switch, false)?;
+    claiming.in_turn(tx).map(|()| claiming.found)
+}
+
+impl<'a> Claiming<'a> {
+    fn new(tx: &mut Tx, switch: &'a Switch, has_budgets: bool) -> Result<Self> {
+        let leases: Vec<_> = tx.list(&Key::all())?;
+        // A record that was set aside may have been counted.
+        if tx.counters.last_ticket_in_doubt.is_some()
+            && leases.is_empty()
+            && tx.first(&Key::<Lane>::all())?.is_none()
+        {
+            tx.counters.queued = 0;
+        }
+        Ok(Self { switch, has_budgets, leases, waiting_for_notice: 0, found: Claims::default() })
+    }
+
     fn runs(&self) -> impl Iterator<Item = (&Lease, f64)> {
         self.leases.iter().filter_map(|lease| Some((lease, lease.max_usd()?)))
     }
@@ -97,7 +104,10 @@ impl Claiming<'_> {
             }
             let Some((key, lane)) = ahead.pop_front() else { break };
             from = key.next();
-            let Some(lane) = lane else { continue };
+            let Some(lane) = lane else {
+                tx.delete(key);
+                continue;
+            };
             let ready_at = ready_at(tx, &lane);
             if ready_at > tx.now {
                 let wait = ready_at.since(tx.now);
@@ -146,33 +156,29 @@ impl Claiming<'_> {
             return queue::save(tx, Some(&before), &lane);
         }
         let route = tx.policy.routes.named_or_default(&lane.name.route);
-        tx.prefetch([outage_key(&tx.policy.engine(route))])?;
+        tx.prefetch([outage_key(&tx.policy.engine_of(&lane.name.owner, route))])?;
         let situation = self.situation(tx, &lane, route, has_run_slot)?;
         let has_notice_slot = self.leases.len() - self.runs().count() < MAX_NOTICES;
         let plan_for = |wait: &_| {
             situation.plan(wait).filter(|plan| has_notice_slot || !matches!(plan, Plan::Notice(_)))
         };
-        if lane.heads.iter().flatten().any(|head| plan_for(head).is_some()) {
-            let (mut plan, mut room) = (None, tx.policy.grouping.max_subjects);
-            let taken = queue::take(tx, &mut lane, |wait| {
-                plan = plan.take().or_else(|| plan_for(wait));
-                let joins =
-                    room > 0 && plan.as_ref().is_some_and(|plan| situation.joins(wait, plan));
-                room -= usize::from(joins);
-                joins
-            })?;
-            let has_moved = |it: &Waiting| tx.policy.routes.of(&it.subject).name != lane.name.route;
-            if taken.iter().any(|(waiting, _)| has_moved(waiting)) {
-                queue::save(tx, Some(&before), &lane)?;
-                return reroute(tx, taken);
-            }
-            match plan {
-                Some(Plan::Drop) => drop_subjects(tx, &lane, taken)?,
-                Some(plan) => self.lease(tx, &mut lane, route, plan, taken)?,
-                None => {}
-            }
-        } else if lane.heads.iter().flatten().any(|head| situation.plan(head).is_some()) {
-            self.waiting_for_notice += 1;
+        if situation.is_active() {
+            overdue::in_lane(tx, &mut lane)?;
+        }
+        if lane.heads.iter().flatten().all(|head| plan_for(head).is_none()) {
+            let waits_for_notice =
+                lane.heads.iter().flatten().any(|it| situation.plan(it).is_some());
+            self.waiting_for_notice += usize::from(waits_for_notice);
+            return queue::save(tx, Some(&before), &lane);
+        }
+        let selection = Selection::take(tx, &mut lane, &situation, plan_for, &self.leases)?;
+        if selection.has_moved(tx, &lane.name) {
+            queue::save(tx, Some(&before), &lane)?;
+            return selection.reroute(tx);
+        }
+        if let Some(claim) = selection.start(tx, &mut lane, route, &mut self.leases)? {
+            self.leases.push(claim.lease.clone());
+            self.found.claims.push(claim);
         }
         queue::save(tx, Some(&before), &lane)
     }
@@ -184,7 +190,7 @@ impl Claiming<'_> {
         route: &Route,
         has_run_slot: bool,
     ) -> Result<Situation> {
-        let engine = tx.policy.engine(route);
+        let engine = tx.policy.engine_of(&lane.name.owner, route);
         let outage = tx.get(&outage_key(&engine))?;
         let is_probe = |run: &Lease| {
             run.engine == engine
@@ -197,81 +203,15 @@ impl Claiming<'_> {
             off_since: lane.off_since,
             is_ready: ready_at(tx, lane) <= tx.now,
             action: route.action,
-            grants: self.grants(tx, lane, route)?,
+            grants: match self.has_budgets {
+                true => budgets::grants(tx, &lane.name, route, &self.leases)?,
+                false => [Grant::Usd(tx.policy.budget.usd_per_investigation); 2],
+            },
             outage,
             retry_for: tx.policy.retry_for,
             is_probing,
             has_run_slot,
         })
-    }
-
-    fn grants(&self, tx: &mut Tx, lane: &Lane, route: &Route) -> Result<[Grant; 2]> {
-        let budget = &tx.policy.budget;
-        let limits = [
-            budget.overall(false),
-            budget.per_namespace(lane.name.owner.namespace.is_some()),
-            route.budget.limit(),
-        ];
-        let shares = |run: &Lease| {
-            [true, run.lane.owner == lane.name.owner, run.lane.route == lane.name.route]
-        };
-        let mut accounts = Vec::new();
-        for (index, (key, limit)) in ledger_keys(&lane.name).iter().zip(limits).enumerate() {
-            let sharing = self.runs().filter(|(run, _)| shares(run)[index]);
-            let reserved = sharing.map(|(_, usd)| crate::policy::Spend { runs: 1, usd }).sum();
-            accounts.push(Account {
-                limit,
-                spent: tx.get(key)?.unwrap_or_default().spent(tx.now),
-                reserved,
-            });
-        }
-        Ok([false, true].map(|critical| {
-            accounts[0].limit = budget.overall(critical);
-            grant(&accounts, budget.usd_per_investigation)
-        }))
-    }
-
-    fn lease(
-        &mut self,
-        tx: &mut Tx,
-        lane: &mut Lane,
-        route: &Route,
-        plan: Plan,
-        taken: Vec<(Waiting, Life)>,
-    ) -> Result<()> {
-        let lease = Lease {
-            id: next(&mut tx.counters.last_investigation),
-            lane: lane.name.clone(),
-            engine: tx.policy.engine(route),
-            plan,
-            started: tx.now,
-            expires: tx.now + LEASE,
-            usage: Default::default(),
-        };
-        let is_run = lease.max_usd().is_some();
-        tx.prefetch(taken.iter().map(|(waiting, _)| Amendment::key(&waiting.subject.fingerprint)))?;
-        let (mut leased, mut history) = (Vec::new(), Vec::new());
-        for (mut waiting, mut life) in taken {
-            let fingerprint = waiting.subject.fingerprint;
-            if let Some(Amendment(later)) = tx.take(Amendment::key(&fingerprint))? {
-                waiting.subject.absorb(later);
-            }
-            history.extend(last_finding(tx, &waiting.subject, &life)?);
-            life.claim(is_run, tx.now);
-            tx.put(life_key(&fingerprint), &life)?;
-            leased.push(waiting);
-        }
-        if is_run {
-            lane.served = lease.id;
-            tx.update(owner_ledger_key(&lane.name.owner), |ledger| ledger.served = lease.id)?;
-        }
-        leased.sort_by_key(|waiting| std::cmp::Reverse(waiting.subject.severity));
-        let subjects = leased.iter().map(|waiting| waiting.subject.clone()).collect();
-        tx.put(Leased::key(lease.id), &Leased(leased))?;
-        tx.put(Lease::key(lease.id), &lease)?;
-        self.leases.push(lease.clone());
-        self.found.claims.push(Claim { lease, route: route.clone(), subjects, history });
-        Ok(())
     }
 }
 
@@ -293,38 +233,4 @@ fn lanes_in_turn(
 fn ready_at(tx: &Tx, lane: &Lane) -> Time {
     let wait = tx.policy.grouping.wait;
     Some(lane.since() + wait).filter(|ready_at| !ready_at.is_due(tx.now, wait)).unwrap_or(tx.now)
-}
-
-fn last_finding(tx: &mut Tx, subject: &Subject, life: &Life) -> Result<Option<History>> {
-    let earlier = life.finding.map(|id| tx.get(&Investigation::key(id))).transpose()?.flatten();
-    // What an unscoped run found is not for a scoped one, should the config have changed in between.
-    let usable =
-        earlier.filter(|earlier| earlier.scope.as_deref() == tx.policy.scope(&subject.owner));
-    Ok(usable.map(|earlier| History {
-        fingerprint: subject.fingerprint,
-        at: earlier.ended,
-        cause: earlier.cause,
-        firings: life.firings,
-    }))
-}
-
-fn drop_subjects(tx: &mut Tx, lane: &Lane, taken: Vec<(Waiting, Life)>) -> Result<()> {
-    let mut subjects = Vec::new();
-    for (waiting, life) in taken {
-        tx.put(life_key(&waiting.subject.fingerprint), &life)?;
-        tx.delete(Amendment::key(&waiting.subject.fingerprint));
-        subjects.push(waiting.subject);
-    }
-    let outcome = if lane.off_since.is_some() { Outcome::SwitchOff } else { Outcome::Ignored };
-    record::without_run(tx, &lane.name, subjects, outcome)
-}
-
-/// A reload has changed the routes, so each goes to the one that it matches now.
-fn reroute(tx: &mut Tx, taken: Vec<(Waiting, Life)>) -> Result<()> {
-    let mut arrivals = queue::Arrivals::default();
-    for (waiting, mut life) in taken {
-        let route = tx.policy.routes.of(&waiting.subject);
-        arrivals.put_back(tx, &mut life, waiting, route);
-    }
-    arrivals.write(tx)
 }

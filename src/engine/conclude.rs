@@ -1,105 +1,128 @@
-//! What a report or a notice means for its subjects: their windows, their thread, and who is told.
-
-use std::collections::BTreeSet;
+//! What a report or a notice means for its subjects: their windows, their incident, and who is told.
 
 use super::{
     context::Tx,
     event::Event,
-    follow_up, outbox, record,
-    records::{Amendment, Findings, Investigation, Outcome, Schedule, life_key},
+    incidents, outbox, queue,
+    reconcile::reconcile,
+    record,
+    records::{Findings, Investigation, Outcome, Schedule, life_key},
 };
 use crate::{
-    policy::Life,
-    report::{CheckResult, Report},
+    alert::Subject,
+    policy::{Life, Reason},
+    report::{CheckResult, Confidence, Report},
     store::Result,
 };
 
-pub fn conclude(tx: &mut Tx, investigation: &mut Investigation, findings: &Findings) -> Result<()> {
+/// `companions` are the other subjects of its incident that were in its prompt.
+pub fn conclude(
+    tx: &mut Tx,
+    mut investigation: Investigation,
+    findings: &Findings,
+    companions: Vec<Subject>,
+) -> Result<()> {
     let reason = investigation.reason();
-    let mut lives = Vec::new();
+    let mut concluded = Vec::new();
     for subject in std::mem::take(&mut investigation.subjects) {
         let mut life = tx.get(&life_key(&subject.fingerprint))?.unwrap_or_default();
-        if life.conclude(reason.as_ref(), investigation.started, tx.now) {
-            investigation.subjects.push(subject.clone());
-            life.investigation = Some(investigation.id);
-        } else if let Some(reason) = &reason {
-            record::event(
-                tx,
-                life.investigation,
-                &format!("Queued again, and again there was no report. {reason}"),
-            )?;
-            let route = tx.policy.routes.of(&subject);
-            follow_up::escalate(tx, &life, subject.clone(), route)?;
+        // That a `retry` could not run is for the operator: the team has its report.
+        let is_idle_retry = life.is_forced()
+            && subject.ask.is_none()
+            && life.finding().is_some()
+            && reason.as_ref().is_some_and(|reason| !reason.follows_a_run());
+        let is_news = life.conclude(reason.as_ref(), investigation.started, tx.now);
+        let mut latest = subject.clone();
+        queue::absorb_amendment(tx, &mut latest)?;
+        if (is_news && !is_idle_retry) || life.incident().is_none() {
+            investigation.subjects.push(subject);
+            concluded.push((latest, life));
+        } else {
+            let reason = reason.as_ref().map(Reason::to_string).unwrap_or_default();
+            let text = format!("Queued again, and there was no new report. {reason}");
+            record::note_on_incident(tx, life.incident(), &text)?;
+            tx.put(life_key(&subject.fingerprint), &life)?;
         }
-        lives.push((subject.fingerprint, life));
+    }
+    if concluded.is_empty() {
+        return Ok(());
     }
 
-    let is_told = |life: &Life| life.investigation == Some(investigation.id);
-    let earlier_threads: Option<Vec<_>> =
-        lives.iter().filter(|(_, life)| is_told(life)).map(|(_, life)| life.thread).collect();
-    // A newcomer must not go out under the subject line of an incident that it had no part in.
-    let thread = earlier_threads.and_then(|all| all.first().copied()).unwrap_or(investigation.id);
-    for (fingerprint, life) in &mut lives {
-        if is_told(life) {
-            life.thread = Some(thread);
-            life.finding = if reason.is_none() { life.investigation } else { life.finding };
-        }
-        tx.put(life_key(fingerprint), life)?;
+    let report = findings.report.as_ref().filter(|_| investigation.outcome == Outcome::Report);
+    let for_owner = report.map(Report::for_owner);
+    investigation.cause = for_owner.as_ref().map(|it| it.verdict.headline()).unwrap_or_default();
+    if investigation.lane.check.is_some() {
+        conclude_check(tx, &mut investigation, findings, concluded)?;
+    } else {
+        let is_sure = for_owner.is_some_and(|it| it.verdict.confidence != Some(Confidence::Low));
+        conclude_alerts(tx, &mut investigation, concluded, companions, is_sure)?;
     }
-    if !investigation.subjects.is_empty() {
-        investigation.thread = thread;
-        announce(tx, investigation, findings)?;
+    if investigation.is_for_operators_too(findings) {
+        outbox::tell_operators(tx, &investigation, findings)?;
     }
-
-    // What happened to them meanwhile is followed up now.
-    for (fingerprint, life) in &lives {
-        if let Some(Amendment(escalated)) = tx.take(Amendment::key(fingerprint))? {
-            let route = tx.policy.routes.of(&escalated);
-            follow_up::escalate(tx, life, escalated, route)?;
-        }
-    }
-    let told_of: BTreeSet<_> = lives
-        .iter()
-        .filter(|(_, life)| life.is_resolved() && !life.forced)
-        .map(|(_, life)| life.investigation)
-        .collect();
-    told_of.into_iter().try_for_each(|id| follow_up::resolved_while_busy(tx, id))
+    tx.events.extend(Event::noticed(&investigation));
+    record::save(tx, &investigation, findings)
 }
 
-fn announce(tx: &mut Tx, investigation: &mut Investigation, findings: &Findings) -> Result<()> {
-    let report = findings.report.as_ref().filter(|_| investigation.outcome == Outcome::Report);
-    investigation.cause =
-        report.map(|report| report.for_owner().verdict.headline()).unwrap_or_default();
-    let mut is_news = true;
-    if let Some(check) = investigation.subjects.first().filter(|subject| subject.ask.is_some()) {
-        let result = report.and_then(|report| report.check).unwrap_or(CheckResult::Unknown);
-        let before = tx.update(Schedule::key(&check.fingerprint), |schedule| {
-            schedule.result.replace(result)
-        })?;
-        is_news = result != CheckResult::Passed
-            || before.is_some_and(|before| before != CheckResult::Passed);
+fn conclude_alerts(
+    tx: &mut Tx,
+    investigation: &mut Investigation,
+    mut concluded: Vec<(Subject, Life)>,
+    companions: Vec<Subject>,
+    is_sure: bool,
+) -> Result<()> {
+    let mut incident = incidents::load_or_begin(tx, investigation.incident, &investigation.lane)?;
+    let window = concluded.first().and_then(|(_, life)| life.window().cloned());
+    if let Some(window) = window.filter(|_| investigation.usage.is_some()) {
+        for subject in companions {
+            let mut life = tx.get(&life_key(&subject.fingerprint))?.unwrap_or_default();
+            let is_covered = life.incident() == Some(incident.id)
+                && life.firing() <= Some(subject.severity)
+                && !(life.is_running() || life.is_forced());
+            if is_covered {
+                queue::leave(tx, &subject.fingerprint, &mut life);
+                life.share(&window);
+                investigation.subjects.push(subject.clone());
+                concluded.push((subject, life));
+            }
+        }
+        investigation.subjects.sort_by_key(|subject| std::cmp::Reverse(subject.severity));
+        let severity = investigation.subjects.first().map(|subject| subject.severity);
+        incident.joinable = severity.filter(|_| is_sure).map(|severity| (window, severity));
+    }
+    let finding = (investigation.outcome == Outcome::Report).then_some(investigation.id);
+    for (subject, life) in &mut concluded {
+        incidents::add_member(tx, &mut incident, (subject, life), finding)?;
+    }
+    // A rise in severity during the run may have added a route.
+    let as_claimed = investigation.subjects.clone();
+    let subjects = as_claimed.iter().chain(concluded.iter().map(|(latest, _)| latest));
+    incidents::add_result(tx, &mut incident, investigation, subjects)?;
+    reconcile(tx, incident, true)
+}
+
+/// A check has no incident: each result stands by itself, and only a thread links those of one failure.
+fn conclude_check(
+    tx: &mut Tx,
+    investigation: &mut Investigation,
+    findings: &Findings,
+    concluded: Vec<(Subject, Life)>,
+) -> Result<()> {
+    for (check, mut life) in concluded {
+        let message = investigation.message(findings, tx.now);
+        let result = message.report.as_ref().and_then(|report| report.check);
+        let result = result.unwrap_or(CheckResult::Unknown);
+        let before =
+            tx.update(Schedule::key(&check.fingerprint), |known| known.result.replace(result))?;
+        life.enter(investigation.incident, message.report.as_ref().map(|_| investigation.id));
         if result == CheckResult::Passed {
-            // Its next failure is a new matter.
-            tx.update(life_key(&check.fingerprint), |life| life.thread = None)?;
+            life.leave_incident();
+        }
+        tx.put(life_key(&check.fingerprint), &life)?;
+        if [Some(result), before].into_iter().flatten().any(|it| it != CheckResult::Passed) {
+            investigation.told = incidents::audience(tx, investigation.scope.as_deref(), &check);
+            outbox::tell(tx, investigation, &investigation.told, &message)?;
         }
     }
-    if let Some(first) = investigation.subjects.first().filter(|_| is_news) {
-        // A reload may have given its lane's route to other alerts.
-        let route = tx.policy.routes.of(first);
-        investigation.told = tx.policy.audience(investigation.scope.as_deref(), route);
-        outbox::tell(
-            tx,
-            investigation,
-            &investigation.told,
-            &investigation.message(findings, tx.now),
-        )?;
-    }
-    if investigation.outcome == Outcome::Withheld || report.is_some_and(Report::was_cut) {
-        outbox::tell_operators(tx, investigation, findings)?;
-    }
-    if let Some(reason) = investigation.reason() {
-        let (owner, subjects) = (investigation.lane.owner.clone(), investigation.subjects.len());
-        tx.events.push(Event::Noticed { investigation: investigation.id, owner, subjects, reason });
-    }
-    record::save(tx, investigation, findings)
+    Ok(())
 }

@@ -24,9 +24,15 @@ pub fn transact<R>(
 ) -> Result<(R, Vec<Event>)> {
     let context = Context { policy, counters: Counters::default(), events: Vec::new() };
     worker.transact(access, context, |tx| {
-        let before: Counters = tx.get(&Key::all())?.unwrap_or_default();
-        tx.counters = before;
+        let stored = tx.get(&Key::all())?;
+        // If the counters themselves were set aside, the time is beyond any id that they gave out.
+        tx.counters =
+            stored.unwrap_or(Counters::after(if tx.has_set_aside() { tx.now.0 } else { 0 }));
+        let before = tx.counters;
         let result = operation(tx)?;
+        if tx.has_set_aside() {
+            tx.counters.last_ticket_in_doubt = Some(tx.counters.last_ticket);
+        }
         let after = tx.counters;
         if after != before {
             // The records that were counted have asked for a flush, if they need one.

@@ -2,6 +2,7 @@
 
 use tracing::{info, warn};
 
+use super::records::Investigation;
 use crate::{
     alert::Owner,
     metrics::Metrics,
@@ -23,6 +24,11 @@ pub enum Event {
         subjects: usize,
         reason: &'static str,
     },
+    Joined {
+        incident: u64,
+        owner: Owner,
+        subjects: usize,
+    },
     LeaseEnded {
         investigation: u64,
     },
@@ -38,6 +44,13 @@ pub enum Event {
 }
 
 impl Event {
+    /// None unless it ended in a plain notice.
+    pub fn noticed(investigation: &Investigation) -> Option<Self> {
+        let (owner, subjects) = (investigation.lane.owner.clone(), investigation.subjects.len());
+        let (reason, investigation) = (investigation.reason()?, investigation.id);
+        Some(Self::Noticed { investigation, owner, subjects, reason })
+    }
+
     pub fn publish(self, metrics: &Metrics) {
         match self {
             Self::Noticed { investigation, owner, subjects, reason } => {
@@ -48,6 +61,9 @@ impl Event {
             Self::Dropped { investigation, owner, subjects, reason } => {
                 metrics.given_up.get_or_create(&[("reason", reason)]).inc_by(subjects as u64);
                 info!(investigation, %owner, subjects, reason, "subjects left the queue without a run");
+            }
+            Self::Joined { incident, owner, subjects } => {
+                info!(incident, %owner, subjects, "subjects joined an incident without a run");
             }
             Self::LeaseEnded { investigation } => {
                 metrics.investigations.get_or_create(&[("outcome", "interrupted")]).inc();

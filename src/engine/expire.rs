@@ -3,13 +3,16 @@
 use super::{
     context::Tx,
     lease::{LEASE, has_come},
-    records::{DayTotals, DownNode, Findings, Investigation, NoteAge, Schedule, Thread},
+    records::{
+        DayTotals, DownNode, Findings, Incident, Investigation, LatestIncident, Member, NoteAge,
+        Schedule, Thread,
+    },
     search_index, send, tally,
     toolsets::ToolsetDay,
 };
 use crate::{
-    policy::{Allowance, Ledger, Life, Outage},
-    store::{Key, Order, Result, Table},
+    policy::{Allowance, Ledger, Life, Outage, Unsent},
+    store::{Key, Order, Result, SetAside, Table},
     time::{DAY, HOUR},
 };
 
@@ -28,7 +31,6 @@ pub fn expire(tx: &mut Tx, Cursor(from): Cursor) -> Result<Option<Cursor>> {
     }
     let mut pass = Pass { tx, from, stopped: false };
     // In the order of their prefixes.
-    pass.over(|life: &Life| !life.is_busy() && now.since(life.last_seen) > memory)?;
     pass.over(|ledger: &Ledger| ledger.spent(now).runs == 0)?;
     pass.over(|outage: &Outage| now.since(outage.last_failure) > HOUR)?;
     pass.over(|node: &DownNode| now.since(node.updated) > memory)?;
@@ -38,6 +40,13 @@ pub fn expire(tx: &mut Tx, Cursor(from): Cursor) -> Result<Option<Cursor>> {
     pass.over(|allowance: &Allowance| allowance.full_at < now)?;
     pass.over(|totals: &DayTotals| now.since(totals.day + DAY) > retention)?;
     pass.over(|toolsets: &ToolsetDay| now.since(toolsets.day + DAY) > retention)?;
+    pass.over(|life: &Life| !life.is_busy() && now.since(life.last_used()) > memory)?;
+    let is_forgotten = |incident: &Incident| now.since(incident.updated) > memory + DAY;
+    pass.over_with(is_forgotten, |tx, incident| {
+        incident.members.iter().for_each(|member| tx.delete(Member::key(incident.id, member)));
+    })?;
+    pass.over(|latest: &LatestIncident| now.since(latest.updated) > memory + DAY)?;
+    pass.over(|record: &SetAside| now.since(record.at) > retention)?;
     Ok(pass.stopped.then_some(Cursor(pass.from)))
 }
 
@@ -53,6 +62,7 @@ fn expire_history(tx: &mut Tx) -> Result<bool> {
     while tx.changes.writes.len() < MAX_DELETED {
         if let Some((key, old)) =
             tx.first(&Key::<Investigation>::all())?.filter(|(_, old)| old.ended < oldest_kept)
+            && !is_unsent(tx, &old)?
         {
             search_index::remove(tx, old.id)?;
             tx.delete(Findings::key(old.id));
@@ -69,6 +79,13 @@ fn expire_history(tx: &mut Tx) -> Result<bool> {
     Ok(true)
 }
 
+/// A message is written from its investigation, so a report that waits outlasts a short retention.
+fn is_unsent(tx: &mut Tx, investigation: &Investigation) -> Result<bool> {
+    let recipients = tx.get(&Incident::key(investigation.incident))?.map(|it| it.recipients);
+    let mut unsent = recipients.into_iter().flatten().flat_map(|recipient| recipient.unsent);
+    Ok(unsent.any(|result| result == Unsent::Report(investigation.id)))
+}
+
 struct Pass<'a, 'b, 'c> {
     tx: &'a mut Tx<'b, 'c>,
     from: Vec<u8>,
@@ -77,6 +94,14 @@ struct Pass<'a, 'b, 'c> {
 
 impl Pass<'_, '_, '_> {
     fn over<T: Table>(&mut self, has_expired: impl Fn(&T) -> bool) -> Result<()> {
+        self.over_with(has_expired, |_, _| {})
+    }
+
+    fn over_with<T: Table>(
+        &mut self,
+        has_expired: impl Fn(&T) -> bool,
+        delete_parts: impl Fn(&mut Tx, &T),
+    ) -> Result<()> {
         if self.stopped {
             return Ok(());
         }
@@ -91,6 +116,7 @@ impl Pass<'_, '_, '_> {
             }
             self.from = key.next().into_bytes();
             if has_expired(&record) {
+                delete_parts(self.tx, &record);
                 self.tx.delete(key);
             }
         }

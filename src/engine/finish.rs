@@ -1,24 +1,28 @@
 //! The end of a lease: settles the cost, and concludes its subjects or queues them again.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::{
     conclude::conclude,
     context::Tx,
     event::Event,
-    follow_up,
+    incidents,
     lease::LEASE,
-    nodes, outbox,
-    queue::Arrivals,
+    nodes::{self, OnNode},
+    outbox,
+    placement::{Placement, Placer},
+    queue::{self, Arrivals},
     record,
     records::{
-        Amendment, End, Findings, Lease, Leased, Outcome, Waiting, ledger_keys, life_key, next,
-        outage_key,
+        Amendment, End, Findings, Followers, Incident, Investigation, Lease, Leased, Member,
+        Outcome, Waiting, ledger_keys, life_key, next, outage_key,
     },
 };
 use crate::{
-    alert::Fingerprint,
+    alert::{Fingerprint, Severity},
     policy::{Failure, Life, Outage, Reason, Usage},
-    report::{Facts, Report},
-    store::{Key, Result},
+    report::Facts,
+    store::{Key, Order, Result},
 };
 
 /// Extends a lease and saves its spend so far. False if the lease is lost.
@@ -57,7 +61,7 @@ pub fn finish(tx: &mut Tx, id: u64, end: End, mut findings: Findings) -> Result<
     lease.usage = findings.report.as_ref().map_or(lease.usage, |report| report.usage);
     let is_paid = lease.max_usd().is_some()
         && match &end {
-            End::Answered => true,
+            End::Answered | End::Lost => true,
             End::Notice(reason) => reason.follows_a_run(),
             End::Failed(failure) => !failure.is_clean() || lease.usage != Usage::default(),
             End::Interrupted { started } => *started,
@@ -67,11 +71,12 @@ pub fn finish(tx: &mut Tx, id: u64, end: End, mut findings: Findings) -> Result<
         for key in ledger_keys(&lease.lane) {
             tx.update(key, |ledger| ledger.charge(lease.usage.usd, now))?;
         }
-    } else if lease.max_usd().is_some() {
+    }
+    // An orderly stop is no sign of a run that cannot end, so it uses up no attempt.
+    if lease.max_usd().is_some() && (!is_paid || matches!(end, End::Interrupted { .. })) {
         refund(tx, &subjects)?;
     }
 
-    let is_breach = findings.report.as_ref().is_some_and(Report::is_withheld);
     let outcome = end.outcome(findings.report.as_ref());
     if let End::Notice(reason) = end {
         findings.stopped = Some(reason);
@@ -82,27 +87,63 @@ pub fn finish(tx: &mut Tx, id: u64, end: End, mut findings: Findings) -> Result<
         record::add_to_totals(tx, &investigation, &findings)?;
     }
     if let Outcome::BrokeOff(failure) = investigation.outcome {
-        if is_breach {
+        if investigation.is_for_operators_too(&findings) {
             findings.stopped = Some(Reason::BrokeOff);
             outbox::tell_operators(tx, &investigation, &findings)?;
         }
         if is_paid {
             record::save(tx, &investigation, &findings)?;
+            add_to_incident(tx, &investigation)?;
         }
         wait_again(tx, &lease, subjects, failure, is_paid)?;
     } else {
         if is_paid {
             end_outage(tx, &lease)?;
         }
-        conclude(tx, &mut investigation, &findings)?;
+        let mut companions = Vec::new();
+        for subject in &lease.companions {
+            companions
+                .extend(tx.get(&Member::key(investigation.incident, subject))?.map(|it| it.0));
+        }
+        conclude(tx, investigation, &findings, companions)?;
     }
-    Ok(true)
+    release_followers(tx, id).map(|()| true)
 }
 
-/// Treats the chosen leases as interrupted: their holder has crashed or stalled.
+/// A run that broke off is on its incident's timeline, if it has one yet.
+fn add_to_incident(tx: &mut Tx, run: &Investigation) -> Result<()> {
+    let Some(mut incident) = tx.get(&Incident::key(run.incident))? else { return Ok(()) };
+    incident.add_investigation(run.id);
+    tx.put(Incident::key(run.incident), &incident)
+}
+
+/// Those that waited for a lease's result join it, in time to be named in it, or go back to their lanes.
+fn release_followers(tx: &mut Tx, lease: u64) -> Result<()> {
+    let (range, mut placer) = (Followers::range(lease), Placer::default());
+    let (mut arrivals, mut joining) = (Arrivals::default(), BTreeMap::<_, Vec<_>>::new());
+    for (key, Followers(followers)) in
+        tx.scan(&range, &range.end(), Order::Ascending, usize::MAX)?
+    {
+        tx.delete(key);
+        tx.prefetch(followers.iter().map(|waiting| life_key(&waiting.subject.fingerprint)))?;
+        for waiting in followers {
+            let Some(mut life) = queue::life_if_waiting(tx, &waiting)? else { continue };
+            if let Placement::Joins(incident) = placer.place(tx, &waiting, &life, &[])? {
+                joining.entry(incident).or_default().push((waiting, life));
+            } else {
+                let route = tx.policy.routes.of(&waiting.subject);
+                arrivals.put_back(tx, &mut life, waiting, route);
+            }
+        }
+    }
+    joining.into_iter().try_for_each(|(incident, group)| incidents::join(tx, incident, group))?;
+    arrivals.write(tx)
+}
+
+/// Ends the chosen leases: their holder has crashed or stalled.
 pub fn end_leases(tx: &mut Tx, is_over: impl Fn(&Lease) -> bool) -> Result<()> {
     for lease in tx.list(&Key::<Lease>::all())?.into_iter().filter(&is_over) {
-        finish(tx, lease.id, End::Interrupted { started: true }, Findings::default())?;
+        finish(tx, lease.id, End::Lost, Findings::default())?;
         tx.events.extend(lease.max_usd().map(|_| Event::LeaseEnded { investigation: lease.id }));
     }
     Ok(())
@@ -113,24 +154,29 @@ pub fn end_leases(tx: &mut Tx, is_over: impl Fn(&Lease) -> bool) -> Result<()> {
 pub fn notify_node_down(
     tx: &mut Tx,
     id: u64,
-    on_nodes: &[(Fingerprint, String)],
+    on_nodes: &[OnNode],
     facts: &[Facts],
 ) -> Result<Vec<Fingerprint>> {
     let Some(lease) = tx.get(&Lease::key(id))? else { return Ok(Vec::new()) };
     let Leased(mut subjects) = tx.get(&Leased::key(id))?.unwrap_or_default();
     let mut notified = Vec::new();
-    for node in on_nodes.iter().map(|(_, node)| node).collect::<std::collections::BTreeSet<_>>() {
-        if !nodes::is_down(tx, &lease.lane.owner, node)? {
+    let nodes: BTreeSet<_> = on_nodes.iter().map(|on| (&on.node, on.is_confirmed)).collect();
+    for (node, is_confirmed) in nodes {
+        if !nodes::is_down(tx, &lease.lane.owner, node, is_confirmed)? {
             continue;
         }
-        let is_on_node =
-            |waiting: &mut Waiting| on_nodes.contains(&(waiting.subject.fingerprint, node.clone()));
+        let is_on_node = |waiting: &mut Waiting| {
+            on_nodes.iter().any(|on| on.subject == waiting.subject.fingerprint && on.node == *node)
+        };
         let on_node: Vec<_> = subjects.extract_if(.., is_on_node).collect();
+        if on_node.is_empty() {
+            continue;
+        }
         let fingerprints: Vec<_> =
             on_node.iter().map(|waiting| waiting.subject.fingerprint).collect();
         refund(tx, &on_node)?;
         let own = Lease { id: next(&mut tx.counters.last_investigation), ..lease.clone() };
-        let mut investigation = record::of_lease(
+        let investigation = record::of_lease(
             tx,
             &own,
             &on_node,
@@ -142,12 +188,13 @@ pub fn notify_node_down(
             .filter(|facts| fingerprints.contains(&facts.fingerprint))
             .cloned()
             .collect();
-        conclude(tx, &mut investigation, &Findings { facts, ..Findings::default() })?;
+        conclude(tx, investigation, &Findings { facts, ..Findings::default() }, Vec::new())?;
         notified.extend(fingerprints);
     }
     if subjects.is_empty() {
         tx.delete(Lease::key(id));
         tx.delete(Leased::key(id));
+        release_followers(tx, id)?;
         tx.changes.wake.investigate = true;
     } else if !notified.is_empty() {
         tx.put(Leased::key(id), &Leased(subjects))?;
@@ -173,18 +220,14 @@ fn wait_again(
         let key = life_key(&waiting.subject.fingerprint);
         let mut life = tx.get(&key)?.unwrap_or_default();
         attempts = attempts.max(life.attempts());
-        let escalated = tx.take(Amendment::key(&waiting.subject.fingerprint))?;
-        if life.is_resolved() && !life.forced {
-            life.running = false;
+        queue::absorb_amendment(tx, &mut waiting.subject)?;
+        if life.is_resolved() && !life.is_forced() {
+            life.release();
             tx.put(key, &life)?;
-            follow_up::resolved_while_busy(tx, life.investigation)?;
             resolved.push(waiting.subject);
             continue;
         }
-        if let Some(Amendment(later)) = escalated {
-            waiting.subject.absorb(later);
-            waiting.wait.critical = waiting.subject.severity == crate::alert::Severity::Critical;
-        }
+        waiting.wait.critical = waiting.subject.severity == Severity::Critical;
         waiting.wait.attempts = life.attempts();
         let failing_since = waiting.wait.failing.map_or(tx.now, |(since, _)| since);
         waiting.wait.failing =
@@ -194,7 +237,7 @@ fn wait_again(
         tx.put(key, &life)?;
     }
     if !resolved.is_empty() {
-        record::without_run(tx, &lease.lane, resolved, Outcome::Resolved)?;
+        record::dropped(tx, &lease.lane, resolved, Outcome::Resolved)?;
     }
     if let Some(failure) = failure {
         let key = outage_key(&lease.engine);

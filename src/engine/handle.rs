@@ -19,6 +19,9 @@ use super::{
     finish,
     lease::LEASE,
     manual::{self, Declined},
+    migrate,
+    nodes::OnNode,
+    reconcile,
     records::{Channel, End, Findings, Schedule},
     send::{self, Attempt},
     status::{self, Status},
@@ -62,9 +65,20 @@ impl Shared {
         access: Access,
         operation: impl FnOnce(&mut Tx) -> Result<R>,
     ) -> Result<R> {
-        let (result, events) = context::transact(worker, access, &self.policy.load(), operation)?;
-        events.into_iter().for_each(|event| event.publish(&self.metrics));
-        Ok(result)
+        let (policy, mut operation) = (self.policy.load(), Some(operation));
+        loop {
+            // Whoever writes first migrates, since a database may be away at the start or be filled by an import.
+            let (result, events) = context::transact(worker, access, &policy, |tx| {
+                if access == Access::Write && !tx.counters.is_migrated {
+                    return migrate::step(tx).map(|()| None);
+                }
+                operation.take().map(|operation| operation(tx)).transpose()
+            })?;
+            events.into_iter().for_each(|event| event.publish(&self.metrics));
+            if let Some(result) = result {
+                return Ok(result);
+            }
+        }
     }
 
     fn admissions(&self) -> MutexGuard<'_, VecDeque<(Admission, Reply)>> {
@@ -214,7 +228,7 @@ impl Engine {
     pub async fn notify_node_down(
         &self,
         id: u64,
-        on_nodes: Vec<(Fingerprint, String)>,
+        on_nodes: Vec<OnNode>,
         facts: Vec<Facts>,
     ) -> Result<Vec<Fingerprint>> {
         self.write(move |tx| finish::notify_node_down(tx, id, &on_nodes, &facts)).await
@@ -224,16 +238,28 @@ impl Engine {
         self.write(move |tx| finish::finish(tx, id, end, findings)).await
     }
 
-    pub async fn upcoming_deliveries(&self) -> Result<Vec<(Destination, Duration)>> {
-        self.write(|tx| expire::reap_deliveries(tx).and_then(|()| send::upcoming(tx))).await
+    /// First queues the messages that time or the switch has made due.
+    pub async fn upcoming_deliveries(
+        &self,
+        switch: Switch,
+    ) -> Result<Vec<(Destination, Duration)>> {
+        self.write(move |tx| {
+            expire::reap_deliveries(tx)?;
+            reconcile::review(tx, &switch)?;
+            send::upcoming(tx)
+        })
+        .await
     }
 
-    pub async fn claim_delivery(&self, channel: Channel) -> Result<Option<Attempt>> {
-        self.write(move |tx| send::claim(tx, &channel)).await
+    pub async fn claim_delivery(
+        &self,
+        channel: Channel,
+        switch: Switch,
+    ) -> Result<Option<Attempt>> {
+        self.write(move |tx| send::claim(tx, &channel, &switch)).await
     }
 
-    pub async fn renew_delivery(&self, attempt: &Attempt) -> Result<bool> {
-        let (delivery, number) = (attempt.delivery, attempt.number);
+    pub async fn renew_delivery(&self, delivery: u64, number: u32) -> Result<bool> {
         self.write(move |tx| tx.without_flush(|tx| send::renew(tx, delivery, number))).await
     }
 

@@ -1,14 +1,18 @@
 //! Work that no alert asked for: `resend`, `retry` and scheduled checks.
 
 use super::{
+    budgets,
     context::Tx,
-    outbox,
+    incidents, outbox,
     queue::Arrivals,
-    records::{Findings, Investigation, Outcome, Schedule, life_key},
+    reconcile::reconcile,
+    record,
+    records::{Incident, Investigation, LaneName, Schedule, Statement, life_key},
 };
 use crate::{
-    alert::Subject,
-    policy::{Destination, Switch},
+    alert::{Severity, Subject},
+    policy::{Condition, Destination, Grant, Reason, Switch, Told, Unsent},
+    report::Message,
     store::Result,
     time::{DAY, Time},
 };
@@ -25,34 +29,32 @@ pub enum Declined {
     SwitchOff(String),
     #[error("its subjects are already queued or running")]
     Busy,
+    #[error("there would be no run. {0}")]
+    NoBudget(Reason),
 }
 
 /// Delivers an investigation's message again, to those whom its route names now. Only `release` gives a withheld
 /// report to its owner; without it, that goes to the operators again and the owner gets the notice.
 pub fn resend(tx: &mut Tx, id: u64, release: bool) -> Result<Result<Vec<Destination>, Declined>> {
-    let Some(mut investigation) = tx.get(&Investigation::key(id))? else {
+    let Some((mut investigation, findings)) = record::load_whole(tx, Some(id))? else {
         return Ok(Err(Declined::Unknown(id)));
     };
-    let findings = tx.get(&Findings::key(id))?.unwrap_or_default();
-    let is_withheld = investigation.outcome == Outcome::Withheld;
     if release && !investigation.is_releasable(&findings) {
         return Ok(Err(Declined::NothingToRelease(id)));
     }
     let Some(first) = investigation.subjects.first().filter(|_| investigation.has_message()) else {
         return Ok(Err(Declined::NothingToSend(id)));
     };
-    let route = tx.policy.routes.of(first);
-    let mut audience = tx.policy.audience(investigation.scope.as_deref(), route);
-    let message = if release {
-        investigation.whole_message(&findings, tx.now)
-    } else {
-        investigation.message(&findings, tx.now)
-    };
+    let mut audience = incidents::audience(tx, investigation.scope.as_deref(), first);
+    investigation.is_released |= release;
+    let mut message = investigation.message(&findings, tx.now);
+    let conditions = bring_up_to_date(tx, &mut message)?;
     outbox::tell(tx, &investigation, &audience, &message)?;
+    record_resend(tx, &message, &conditions, &audience)?;
     let added: Vec<_> =
         audience.iter().filter(|it| !investigation.told.contains(it)).cloned().collect();
     investigation.told.extend(added);
-    if is_withheld && !release {
+    if investigation.reason() == Some(Reason::Withheld) {
         outbox::tell_operators(tx, &investigation, &findings)?;
         audience
             .extend(Some(tx.policy.operators()).filter(|operators| !audience.contains(operators)));
@@ -69,6 +71,51 @@ pub fn resend(tx: &mut Tx, id: u64, release: bool) -> Result<Result<Vec<Destinat
     Ok(Ok(tx.policy.redirect_to.clone().map_or(audience, |trial| vec![Destination::Mail(trial)])))
 }
 
+/// Returns the condition of each of its subjects.
+fn bring_up_to_date(tx: &mut Tx, message: &mut Message) -> Result<Vec<Condition>> {
+    let mut conditions = Vec::new();
+    for subject in message.subjects.iter_mut().filter(|subject| subject.ask.is_none()) {
+        let life = tx.get(&life_key(&subject.fingerprint))?.unwrap_or_default();
+        let (condition, _) = life.condition(tx.policy.quiet(), tx.now);
+        let last_heard = (subject.fingerprint, life.last_heard());
+        match condition {
+            Condition::Firing(severity) => subject.severity = severity,
+            Condition::Quieting | Condition::Resolved => message.stopped.push(last_heard),
+            Condition::Silent => message.silent.push(last_heard),
+            Condition::Leaving => {}
+        }
+        conditions.push(condition);
+    }
+    Ok(conditions)
+}
+
+/// Those who get a message again get its follow-ups too.
+fn record_resend(
+    tx: &mut Tx,
+    message: &Message,
+    conditions: &[Condition],
+    audience: &[Destination],
+) -> Result<()> {
+    let Some(mut incident) = tx.get(&Incident::key(message.incident))? else { return Ok(()) };
+    let members = message.subjects.iter().map(|subject| incident.member(subject.fingerprint));
+    let subjects: Vec<_> = members.zip(conditions.iter().map(|it| Told::Rose.after(*it))).collect();
+    let report = message.report.as_ref().map(|_| message.investigation);
+    for destination in audience {
+        let recipient = incident.recipient(destination);
+        let is_over = conditions.iter().all(|condition| *condition == Condition::Resolved);
+        recipient.report = recipient.report.max(report);
+        recipient.record(&Statement {
+            incident: message.incident,
+            destination: destination.clone(),
+            subjects: subjects.clone(),
+            result: Some(report.map_or(Unsent::Notice(message.investigation), Unsent::Report)),
+            report,
+            is_resolved: is_over && recipient.subjects.is_empty(),
+        });
+    }
+    reconcile(tx, incident, true)
+}
+
 /// Queues an investigation's subjects again whatever their windows say, and returns how many.
 pub fn retry(tx: &mut Tx, id: u64, switch: &Switch) -> Result<Result<usize, Declined>> {
     let Some(mut investigation) = tx.get(&Investigation::key(id))? else {
@@ -76,6 +123,13 @@ pub fn retry(tx: &mut Tx, id: u64, switch: &Switch) -> Result<Result<usize, Decl
     };
     if !switch.allows(&investigation.lane.owner) {
         return Ok(Err(Declined::SwitchOff(investigation.lane.owner.to_string())));
+    }
+    if let Some(first) = investigation.subjects.first() {
+        let route = tx.policy.routes.of(first);
+        let grants = budgets::grants(tx, &LaneName::of(first, &route.name), route, &[])?;
+        if let Grant::Spent(key) = grants[usize::from(first.severity == Severity::Critical)] {
+            return Ok(Err(Declined::NoBudget(Reason::BudgetSpent(key.into()))));
+        }
     }
     let queued = force(tx, investigation.subjects.clone())?;
     if queued == 0 {
@@ -106,7 +160,7 @@ fn force(tx: &mut Tx, subjects: Vec<Subject>) -> Result<usize> {
         let mut life = tx.get(&key)?.unwrap_or_default();
         if !life.is_busy() {
             let route = tx.policy.routes.of(&subject);
-            life.reopen(tx.policy.span(route), tx.now);
+            life.force(tx.policy.span(&subject, route), tx.now);
             arrivals.add(tx, &mut life, subject, route);
             tx.put(key, &life)?;
             queued += 1;

@@ -1,23 +1,31 @@
-//! The rules for subjects, the queue, budgets and the outbox. Each operation runs in one transaction, and
+//! The rules for subjects, incidents, the queue, budgets and the outbox. Each operation runs in one transaction, and
 //! [`Engine`] is their async face.
 
 mod admit;
+mod budgets;
 mod claim;
+mod compose;
 mod conclude;
 mod context;
 mod event;
 mod expire;
 mod finish;
-mod follow_up;
 mod handle;
+mod incidents;
 mod lease;
 mod manual;
+mod migrate;
 mod nodes;
 mod outbox;
+mod overdue;
+mod placement;
 mod queue;
+mod reconcile;
 mod record;
 pub mod records;
+mod rehearsal;
 pub mod search_index;
+mod selection;
 mod send;
 mod status;
 mod tables;
@@ -25,16 +33,22 @@ mod tally;
 #[cfg(test)]
 pub mod tests;
 pub mod toolsets;
+mod truth;
 
 pub use self::{
     admit::{Admission, Admitted, Arrival},
-    claim::{Claim, Claims},
+    claim::Claims,
     expire::Cursor,
     handle::{Engine, read_export},
     lease::RENEW_EVERY,
     manual::Declined,
+    nodes::{OnNode, review_hold},
+    record::title,
     records::{Channel, End, Findings},
+    rehearsal::rehearse,
+    selection::Claim,
     send::Attempt,
     status::Status,
     tally::Tally,
+    truth::Truth,
 };

@@ -3,8 +3,8 @@
 use super::{
     context::Tx,
     records::{
-        Delivery, DeliveryTurn, Digest, Findings, Investigation, LaneName, Thread, allowance_key,
-        envelope_key, next,
+        Composed, Delivery, DeliveryTurn, Digest, Findings, Investigation, LaneName, Recipient,
+        Rendered, Thread, allowance_key, envelope_key, next,
     },
 };
 use crate::{
@@ -19,13 +19,31 @@ const DIGEST_SUBJECTS: usize = 200;
 /// As many as one Slack message has room for.
 const SLACK_DIGEST_SUBJECTS: usize = 25;
 
+/// How many subjects one delivery to `destination` takes.
+pub fn room(destination: &Destination) -> usize {
+    if matches!(destination, Destination::Slack(_)) {
+        SLACK_DIGEST_SUBJECTS
+    } else {
+        DIGEST_SUBJECTS
+    }
+}
+
+/// Critical first; good news last.
+pub fn priority(is_good: bool, is_critical: bool) -> u8 {
+    if is_good { 2 } else { (!is_critical).into() }
+}
+
 /// A delivery before it has an id.
-pub struct Letter {
-    pub destination: Destination,
-    pub diversion: Option<Diversion>,
-    pub lane: LaneName,
-    pub threads: Vec<u64>,
-    pub messages: Vec<Message>,
+struct NewDelivery {
+    destination: Destination,
+    diversion: Option<Diversion>,
+    lane: LaneName,
+    threads: Vec<u64>,
+    messages: Vec<Message>,
+    drafts: Vec<(u64, Destination)>,
+    /// It holds no report, so it counts against its recipient's allowance.
+    is_limited: bool,
+    priority: u8,
 }
 
 pub fn tell(
@@ -34,39 +52,116 @@ pub fn tell(
     audience: &[Destination],
     message: &Message,
 ) -> Result<()> {
-    audience.iter().cloned().try_for_each(|destination| {
-        let (lane, threads, messages) =
-            (about.lane.clone(), vec![about.thread], vec![message.clone()]);
-        post(tx, Letter { destination, diversion: None, lane, threads, messages })
+    audience.iter().try_for_each(|destination| {
+        let place = (about.lane.clone(), vec![about.incident]);
+        post_written(tx, (destination.clone(), None), place, vec![message.clone()])
     })
 }
 
-/// Sends `default_to` what a run that breached its scope found.
+/// Sends `default_to` what a run found that its owner does not get.
 pub fn tell_operators(tx: &mut Tx, about: &Investigation, findings: &Findings) -> Result<()> {
-    let message = Message { withheld: true, ..about.whole_message(findings, tx.now) };
-    tell(tx, about, &[tx.policy.operators()], &message)
+    tell(tx, about, &tx.policy.all_operators(), &about.operators_message(findings, tx.now))
 }
 
-pub fn post(tx: &mut Tx, mut letter: Letter) -> Result<()> {
-    if let Some(trial) = tx.policy.redirection(&letter.destination) {
-        let meant_for = std::mem::replace(&mut letter.destination, trial);
-        letter.diversion.get_or_insert(Diversion { meant_for, refusal: None });
+/// For messages that are already written.
+pub fn post_written(
+    tx: &mut Tx,
+    (destination, diversion): (Destination, Option<Diversion>),
+    (lane, threads): (LaneName, Vec<u64>),
+    messages: Vec<Message>,
+) -> Result<()> {
+    let is_limited = messages.iter().all(|message| message.report.is_none());
+    let is_good = messages.iter().all(|message| message.kind == MessageKind::Resolved);
+    let mut subjects = messages.iter().flat_map(|message| &message.subjects);
+    let priority = priority(is_good, subjects.any(|it| it.severity == Severity::Critical));
+    let drafts = Vec::new();
+    let new = NewDelivery {
+        destination,
+        diversion,
+        lane,
+        threads,
+        messages,
+        drafts,
+        is_limited,
+        priority,
+    };
+    post(tx, new).map(drop)
+}
+
+/// The delivery that will carry a recipient's next message of an incident.
+fn carrier(tx: &mut Tx, incident: u64, recipient: &Recipient) -> Result<Option<Delivery>> {
+    let delivery = recipient.delivery.map(|id| tx.get(&Delivery::key(id))).transpose()?.flatten();
+    let draft = (incident, recipient.destination.clone());
+    Ok(delivery.filter(|delivery| delivery.drafts.contains(&draft)))
+}
+
+/// Has a delivery wait for a recipient that is due a message. The message is written when that is sent.
+pub fn draft(
+    tx: &mut Tx,
+    (incident, lane): (u64, &LaneName),
+    recipient: &mut Recipient,
+    is_report: bool,
+    priority: u8,
+) -> Result<()> {
+    match carrier(tx, incident, recipient)? {
+        Some(held) if held.held && is_report => withdraw(tx, incident, recipient)?,
+        Some(slow) if slow.priority > priority && tx.take(slow.place())?.is_some() => {
+            return schedule(tx, &Delivery { priority, ..slow });
+        }
+        Some(_) => return Ok(()),
+        None => {}
+    }
+    let new = NewDelivery {
+        destination: recipient.destination.clone(),
+        diversion: None,
+        lane: lane.clone(),
+        threads: vec![incident],
+        messages: Vec::new(),
+        drafts: vec![(incident, recipient.destination.clone())],
+        is_limited: !is_report,
+        priority,
+    };
+    recipient.delivery = Some(post(tx, new)?);
+    Ok(())
+}
+
+/// Takes back a recipient's next message, unless its destination may have received it.
+pub fn withdraw(tx: &mut Tx, incident: u64, recipient: &mut Recipient) -> Result<()> {
+    if let Some(mut delivery) = carrier(tx, incident, recipient)? {
+        if tx.get(&Composed::key(delivery.id))?.is_some() {
+            return Ok(());
+        }
+        delivery.drafts.retain(|(id, to)| (*id, to) != (incident, &recipient.destination));
+        let envelope = tx.get(&envelope_key(delivery.id))?;
+        if delivery.drafts.is_empty() && envelope.as_ref().is_none_or(|it| it.messages.is_empty()) {
+            envelope.iter().try_for_each(|envelope| close_digest(tx, &delivery, envelope))?;
+            remove(tx, &delivery);
+        } else {
+            tx.put(Delivery::key(delivery.id), &delivery)?;
+        }
+    }
+    recipient.delivery = None;
+    Ok(())
+}
+
+/// Returns the id of the delivery that carries it.
+fn post(tx: &mut Tx, mut new: NewDelivery) -> Result<u64> {
+    if let Some(trial) = tx.policy.redirection(&new.destination) {
+        let meant_for = std::mem::replace(&mut new.destination, trial);
+        new.diversion.get_or_insert(Diversion { meant_for, refusal: None });
     }
     let now = tx.now;
-    let is_limited = letter.messages.iter().all(|message| message.report.is_none());
-    let digest_key = digest_key(&letter.destination, letter.diversion.as_ref(), &letter.lane);
-    let after = predecessors(tx, &letter, is_limited)?;
-    if is_limited && join_digest(tx, &digest_key, &mut letter, &after)? {
-        return Ok(());
-    }
-    let held_until = match is_limited {
-        true => {
-            tx.update(allowance_key(&letter.destination), |allowance| allowance.take(now))?.err()
+    let digest_key = digest_key(&new.destination, new.diversion.as_ref(), &new.lane);
+    let after = predecessors(tx, &new)?;
+    let mut held_until = None;
+    if new.is_limited {
+        if let Some(id) = join_digest(tx, &digest_key, &mut new, &after)? {
+            return Ok(id);
         }
-        false => None,
-    };
+        held_until = tx.update(allowance_key(&new.destination), |it| it.take(now))?.err();
+    }
 
-    let Letter { destination, diversion, lane, threads, messages } = letter;
+    let NewDelivery { destination, diversion, lane, threads, messages, drafts, priority, .. } = new;
     let id = next(&mut tx.counters.last_delivery);
     // Unique among relays that share a sender address, and across a store that was started anew.
     let salt = Fingerprint::of([&*destination.to_string(), &lane.id().to_string()]);
@@ -77,11 +172,12 @@ pub fn post(tx: &mut Tx, mut letter: Letter) -> Result<()> {
         destination: destination.clone(),
         lane,
         threads,
-        priority: priority(&messages),
+        priority,
         due: held_until.unwrap_or(now),
         attempts: 0,
         held: held_until.is_some(),
         after,
+        drafts,
     };
     if delivery.held {
         tx.put(digest_key, &Digest(id))?;
@@ -89,7 +185,25 @@ pub fn post(tx: &mut Tx, mut letter: Letter) -> Result<()> {
     tx.counters.deliveries += 1;
     tx.put(envelope_key(id), &Envelope { key, created: now, destination, diversion, messages })?;
     extend_threads(tx, &delivery, &delivery.threads)?;
-    schedule(tx, &delivery)
+    schedule(tx, &delivery).map(|()| id)
+}
+
+pub fn remove(tx: &mut Tx, delivery: &Delivery) {
+    tx.delete(delivery.place());
+    tx.delete(Delivery::key(delivery.id));
+    tx.delete(envelope_key(delivery.id));
+    tx.delete(Composed::key(delivery.id));
+    tx.delete(Rendered::key(delivery.id));
+    tx.counters.deliveries = tx.counters.deliveries.saturating_sub(1);
+}
+
+/// No further notice joins it.
+pub fn close_digest(tx: &mut Tx, delivery: &Delivery, envelope: &Envelope) -> Result<()> {
+    let key = digest_key(&delivery.destination, envelope.diversion.as_ref(), &delivery.lane);
+    if delivery.held && tx.get(&key)?.is_some_and(|Digest(open)| open == delivery.id) {
+        tx.delete(key);
+    }
+    Ok(())
 }
 
 /// Saves a delivery and gives it its place in its channel.
@@ -108,7 +222,7 @@ pub fn schedule(tx: &mut Tx, delivery: &Delivery) -> Result<()> {
     tx.put(Delivery::key(id), delivery)
 }
 
-pub fn digest_key(
+fn digest_key(
     destination: &Destination,
     diversion: Option<&Diversion>,
     lane: &LaneName,
@@ -117,13 +231,13 @@ pub fn digest_key(
     Key::all().hash(lane.id().short()).text(&destination.to_string()).text(&meant_for)
 }
 
-/// The waiting deliveries that come last in a letter's threads. No report waits behind the limit on notices.
-fn predecessors(tx: &mut Tx, letter: &Letter, is_limited: bool) -> Result<Vec<u64>> {
+/// The waiting deliveries that come last in its threads. No report waits behind the limit on notices.
+fn predecessors(tx: &mut Tx, new: &NewDelivery) -> Result<Vec<u64>> {
     let mut found = Vec::new();
-    for thread in &letter.threads {
+    for thread in &new.threads {
         if let Some(Thread { last: Some(last), .. }) =
-            tx.get(&Thread::key(*thread, &letter.destination))?
-            && tx.get(&Delivery::key(last))?.is_some_and(|last| is_limited || !last.held)
+            tx.get(&Thread::key(*thread, &new.destination))?
+            && tx.get(&Delivery::key(last))?.is_some_and(|last| new.is_limited || !last.held)
         {
             found.push(last);
         }
@@ -131,35 +245,36 @@ fn predecessors(tx: &mut Tx, letter: &Letter, is_limited: bool) -> Result<Vec<u6
     Ok(found)
 }
 
-fn join_digest(tx: &mut Tx, key: &Key<Digest>, letter: &mut Letter, after: &[u64]) -> Result<bool> {
-    let Some(Digest(id)) = tx.get(key)? else { return Ok(false) };
+fn join_digest(
+    tx: &mut Tx,
+    key: &Key<Digest>,
+    new: &mut NewDelivery,
+    after: &[u64],
+) -> Result<Option<u64>> {
+    let Some(Digest(id)) = tx.get(key)? else { return Ok(None) };
     let (Some(mut digest), Some(mut envelope)) =
         (tx.get(&Delivery::key(id))?, tx.get(&envelope_key(id))?)
     else {
-        return Ok(false);
+        return Ok(None);
     };
-    let subjects: usize = envelope
-        .messages
-        .iter()
-        .chain(&letter.messages)
-        .map(|message| message.subjects.len())
-        .sum();
-    let is_slack = matches!(letter.destination, Destination::Slack(_));
-    let room = if is_slack { SLACK_DIGEST_SUBJECTS } else { DIGEST_SUBJECTS };
-    if !digest.held || subjects > room || after.iter().any(|earlier| *earlier > id) {
-        return Ok(false);
+    let written = envelope.messages.iter().chain(&new.messages).map(|it| it.subjects.len());
+    let subjects = written.sum::<usize>() + digest.drafts.len() + new.drafts.len();
+    if !digest.held || subjects > room(&new.destination) || after.iter().any(|it| *it > id) {
+        return Ok(None);
     }
-    extend_threads(tx, &digest, &letter.threads)?;
+    extend_threads(tx, &digest, &new.threads)?;
     tx.delete(digest.place());
-    envelope.messages.append(&mut letter.messages);
-    digest.threads.append(&mut letter.threads);
+    if !new.messages.is_empty() {
+        envelope.messages.append(&mut new.messages);
+        tx.put(envelope_key(id), &envelope)?;
+    }
+    digest.drafts.append(&mut new.drafts);
+    digest.threads.append(&mut new.threads);
     digest.threads.sort_unstable();
     digest.threads.dedup();
     digest.after.extend(after.iter().filter(|earlier| **earlier != id));
-    digest.priority = priority(&envelope.messages);
-    tx.put(envelope_key(id), &envelope)?;
-    schedule(tx, &digest)?;
-    Ok(true)
+    digest.priority = digest.priority.min(new.priority);
+    schedule(tx, &digest).map(|()| Some(id))
 }
 
 fn extend_threads(tx: &mut Tx, delivery: &Delivery, threads: &[u64]) -> Result<()> {
@@ -169,13 +284,4 @@ fn extend_threads(tx: &mut Tx, delivery: &Delivery, threads: &[u64]) -> Result<(
             (thread.last, thread.used) = (Some(delivery.id), now);
         })
     })
-}
-
-/// Critical first; good news last.
-fn priority(messages: &[Message]) -> u8 {
-    let of = |message: &Message| match message.kind {
-        MessageKind::Resolved => 2,
-        _ => u8::from(message.subjects.iter().all(|subject| subject.severity < Severity::Critical)),
-    };
-    messages.iter().map(of).min().unwrap_or_default()
 }

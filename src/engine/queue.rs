@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use super::{
     context::Tx,
-    records::{Entry, Lane, LaneName, Turn, Waiting, life_key, next, owner_ledger_key},
+    placement,
+    records::{Amendment, Entry, Lane, LaneName, Turn, Waiting, life_key, next, owner_ledger_key},
 };
 use crate::{
-    alert::{Severity, Subject},
+    alert::{Fingerprint, Severity, Subject},
     policy::{Life, Route, Wait},
     store::Result,
 };
@@ -32,8 +33,8 @@ impl Arrivals {
 
     /// With its old ticket, a subject keeps its place.
     pub fn put_back(&mut self, tx: &mut Tx, life: &mut Life, waiting: Waiting, route: &Route) {
-        tx.counters.queued += u64::from(life.ticket.is_none());
-        (life.ticket, life.running) = (Some(waiting.ticket), false);
+        tx.counters.queued += u64::from(life.ticket().is_none());
+        life.enqueue(waiting.ticket, waiting.subject.alerts);
         let ranks = self.0.entry(LaneName::of(&waiting.subject, &route.name)).or_default();
         ranks[usize::from(!waiting.wait.critical)].push(waiting);
     }
@@ -48,16 +49,21 @@ impl Arrivals {
                 Some(lane) => lane,
                 None => {
                     let served = tx.get(&owner_ledger_key(&name.owner))?.unwrap_or_default().served;
-                    Lane { name, heads: [None; 2], served, off_since: None }
+                    Lane { name, heads: [None; 2], served, off_since: None, overdue: None }
                 }
             };
-            for (head, rank) in lane.heads.iter_mut().zip(ranks) {
+            for (head, mut rank) in lane.heads.iter_mut().zip(ranks) {
+                rank.sort_by_key(|waiting| waiting.ticket);
                 let mut rank = rank.into_iter().peekable();
                 while let Some(&Waiting { ticket, wait, .. }) = rank.peek() {
                     let is_first = head.is_none_or(|head| {
                         wait.since < head.since || (wait.since == head.since && wait != head)
                     });
                     *head = if is_first { Some(wait) } else { *head };
+                    if let Some(at) = wait.overdue_at() {
+                        let (earliest, first) = lane.overdue.unwrap_or((at, ticket));
+                        lane.overdue = Some((earliest.min(at), first.min(ticket)));
+                    }
                     let entry = Entry(rank.by_ref().take(ENTRY_SUBJECTS).collect());
                     tx.put(Entry::range(&id, wait.critical).number(ticket), &entry)?;
                 }
@@ -86,52 +92,94 @@ pub fn save(tx: &mut Tx, before: Option<&Lane>, lane: &Lane) -> Result<()> {
     tx.put(Lane::key(&id), lane)
 }
 
-/// Removes subjects from the front of a lane, critical ones first, for as long as `wants` says so, and updates
-/// its heads. The caller saves the lane and the lives.
-pub fn take(
+/// It no longer counts as queued. Its entry stays behind, stale, until a claim passes over it.
+pub fn uncount(tx: &mut Tx, life: &Life) {
+    tx.counters.queued = tx.counters.queued.saturating_sub(life.ticket().is_some().into());
+}
+
+/// Ends a subject's wait with no run. The caller saves `life`.
+pub fn leave(tx: &mut Tx, fingerprint: &Fingerprint, life: &mut Life) {
+    if life.is_busy() {
+        uncount(tx, life);
+        life.release();
+        tx.delete(Amendment::key(fingerprint));
+    }
+}
+
+/// Adds what later bodies said about it while it waited or ran.
+pub fn absorb_amendment(tx: &mut Tx, subject: &mut Subject) -> Result<()> {
+    if let Some(Amendment(later)) = tx.take(Amendment::key(&subject.fingerprint))? {
+        subject.absorb(later);
+    }
+    Ok(())
+}
+
+/// Its life, unless the entry is stale. A subject whose life was set aside still gets its turn.
+pub fn life_if_waiting(tx: &mut Tx, waiting: &Waiting) -> Result<Option<Life>> {
+    Ok(match tx.get(&life_key(&waiting.subject.fingerprint))? {
+        Some(life) => Some(life).filter(|life| life.ticket() == Some(waiting.ticket)),
+        None => {
+            let mut life = Life::default();
+            life.enqueue(waiting.ticket, waiting.subject.alerts);
+            Some(life)
+        }
+    })
+}
+
+pub enum Choice<T> {
+    Take(T),
+    /// It stays, and those behind it are looked at.
+    Skip,
+    Stop,
+}
+
+/// Removes the subjects that `choose` takes from a lane, critical ones first, and updates its heads. They still
+/// count as queued. The caller saves the lane.
+pub fn take<T>(
     tx: &mut Tx,
     lane: &mut Lane,
-    mut wants: impl FnMut(&Wait) -> bool,
-) -> Result<Vec<(Waiting, Life)>> {
+    mut choose: impl FnMut(&mut Tx, &Waiting, &Life) -> Result<Choice<T>>,
+) -> Result<Vec<(T, Waiting, Life)>> {
     let id = lane.name.id();
     let (mut taken, mut stale) = (Vec::new(), 0);
     for (head, critical) in lane.heads.iter_mut().zip([true, false]) {
         let range = Entry::range(&id, critical);
-        let mut from = range.clone();
+        let (mut from, mut has_stopped, mut shortened) = (range.clone(), false, Vec::new());
         *head = None;
-        while head.is_none()
-            && let Some((key, Entry(subjects))) = tx.first_from(&range, &from)?
-        {
+        while !has_stopped && let Some((key, Entry(subjects))) = tx.first_from(&range, &from)? {
             from = key.next();
             tx.prefetch(subjects.iter().map(|waiting| life_key(&waiting.subject.fingerprint)))?;
+            placement::prefetch(tx, subjects.iter().map(|waiting| &waiting.subject))?;
             let (mut left, count) = (Vec::new(), subjects.len());
             for waiting in subjects {
-                if !left.is_empty() || stale >= MAX_STALE {
+                has_stopped |= stale >= MAX_STALE;
+                if has_stopped {
                     left.push(waiting);
                     continue;
                 }
-                match tx
-                    .get(&life_key(&waiting.subject.fingerprint))?
-                    .filter(|life| life.ticket == Some(waiting.ticket))
-                {
-                    None => stale += 1,
-                    Some(mut life) if wants(&waiting.wait) => {
-                        life.ticket = None;
-                        taken.push((waiting, life));
+                let Some(life) = life_if_waiting(tx, &waiting)? else {
+                    stale += 1;
+                    continue;
+                };
+                match choose(tx, &waiting, &life)? {
+                    Choice::Take(kind) => taken.push((kind, waiting, life)),
+                    choice => {
+                        has_stopped = matches!(choice, Choice::Stop);
+                        left.push(waiting);
                     }
-                    Some(_) => left.push(waiting),
                 }
             }
             let first_left = left.first().map(|waiting| (waiting.ticket, waiting.wait));
-            *head = first_left.map(|(_, wait)| wait);
+            *head = head.or(first_left.map(|(_, wait)| wait));
             if left.len() < count {
                 tx.delete(key);
-                if let Some((ticket, _)) = first_left {
-                    tx.put(range.clone().number(ticket), &Entry(left))?;
-                }
+                shortened.extend(first_left.map(|(ticket, _)| (ticket, Entry(left))));
             }
         }
+        // Their new keys come later, where the loop would have met them again.
+        for (ticket, entry) in shortened {
+            tx.put(range.clone().number(ticket), &entry)?;
+        }
     }
-    tx.counters.queued = tx.counters.queued.saturating_sub(taken.len() as u64);
     Ok(taken)
 }

@@ -6,36 +6,25 @@ use super::{
     context::Tx,
     event::Event,
     records::{
-        DayTotals, Dimension, Findings, Investigation, LaneName, Lease, Outcome, Totals, Waiting,
-        next,
+        DayTotals, Dimension, Findings, Incident, Investigation, LaneName, Lease, Outcome, Totals,
+        Waiting, next,
     },
     search_index, toolsets,
 };
 use crate::{alert::Subject, report::Audit, store::Result};
 
-fn blank(
-    tx: &Tx,
-    id: u64,
-    lane: &LaneName,
-    subjects: Vec<Subject>,
-    outcome: Outcome,
-) -> Investigation {
+/// Such as `KubePodCrashLooping on Deployment cart`.
+pub fn title(subject: &Subject) -> String {
+    let name = Some(subject.alertname()).filter(|name| !name.is_empty());
+    let name = name.unwrap_or("An unnamed alert");
+    subject.workload.as_ref().map_or_else(|| name.into(), |on| format!("{name} on {on}"))
+}
+
+fn of(tx: &Tx, id: u64, lane: &LaneName, taken: &[Waiting], outcome: Outcome) -> Investigation {
     Investigation {
-        id,
-        lane: lane.clone(),
-        queued: tx.now,
-        started: tx.now,
-        ended: tx.now,
-        outcome,
-        subjects,
-        scope: tx.policy.scope(&lane.owner).map(Into::into),
-        model: None,
-        usage: None,
-        cause: String::new(),
-        thread: id,
-        told: Vec::new(),
-        times_resolved: 0,
-        events: Vec::new(),
+        queued: taken.iter().map(|waiting| waiting.wait.since).min().unwrap_or(tx.now),
+        subjects: taken.iter().map(|waiting| waiting.subject.clone()).collect(),
+        ..Investigation::new(id, lane, tx.policy.scope(&lane.owner), outcome, tx.now)
     }
 }
 
@@ -46,28 +35,42 @@ pub fn of_lease(
     outcome: Outcome,
     is_paid: bool,
 ) -> Investigation {
-    let subjects = leased.iter().map(|waiting| waiting.subject.clone()).collect();
     let route = tx.policy.routes.named_or_default(&lease.lane.route);
     Investigation {
-        queued: leased.iter().map(|waiting| waiting.wait.since).min().unwrap_or(lease.started),
         started: lease.started,
         model: tx.policy.model(route).filter(|_| is_paid).map(Into::into),
         usage: is_paid.then_some(lease.usage),
-        ..blank(tx, lease.id, &lease.lane, subjects, outcome)
+        incident: lease.incident.unwrap_or(lease.id),
+        ..of(tx, lease.id, &lease.lane, leased, outcome)
     }
 }
 
+/// With a new id.
+pub fn without_lease(
+    tx: &mut Tx,
+    lane: &LaneName,
+    subjects: &[Waiting],
+    outcome: Outcome,
+) -> Investigation {
+    let id = next(&mut tx.counters.last_investigation);
+    of(tx, id, lane, subjects, outcome)
+}
+
 /// For subjects that leave the queue with neither a report nor a notice.
-pub fn without_run(
+pub fn dropped(
     tx: &mut Tx,
     lane: &LaneName,
     subjects: Vec<Subject>,
     outcome: Outcome,
 ) -> Result<()> {
-    let id = next(&mut tx.counters.last_investigation);
-    let (owner, reason) = (lane.owner.clone(), (&outcome).into());
-    tx.events.push(Event::Dropped { investigation: id, owner, subjects: subjects.len(), reason });
-    index(tx, &blank(tx, id, lane, subjects, outcome))
+    let dropped = Investigation { subjects, ..without_lease(tx, lane, &[], outcome) };
+    tx.events.push(Event::Dropped {
+        investigation: dropped.id,
+        owner: lane.owner.clone(),
+        subjects: dropped.subjects.len(),
+        reason: (&dropped.outcome).into(),
+    });
+    index(tx, &dropped)
 }
 
 pub fn save(tx: &mut Tx, investigation: &Investigation, findings: &Findings) -> Result<()> {
@@ -75,20 +78,33 @@ pub fn save(tx: &mut Tx, investigation: &Investigation, findings: &Findings) -> 
     index(tx, investigation)
 }
 
-fn index(tx: &mut Tx, investigation: &Investigation) -> Result<()> {
+pub fn index(tx: &mut Tx, investigation: &Investigation) -> Result<()> {
     search_index::add(tx, investigation)?;
     tx.put(Investigation::key(investigation.id), investigation)
 }
 
 /// Adds to an investigation's timeline, unless it has expired.
-pub fn event(tx: &mut Tx, id: Option<u64>, text: &str) -> Result<()> {
+pub fn note(tx: &mut Tx, id: u64, texts: &[String]) -> Result<()> {
+    let id = Some(id).filter(|_| !texts.is_empty());
     let Some(mut investigation) = load(tx, id)? else { return Ok(()) };
-    investigation.note(tx.now, text);
+    texts.iter().for_each(|text| investigation.note(tx.now, text));
     tx.put(Investigation::key(investigation.id), &investigation)
+}
+
+/// An incident's timeline is that of its investigations, so this adds to its latest one's.
+pub fn note_on_incident(tx: &mut Tx, id: Option<u64>, text: &str) -> Result<()> {
+    let incident = id.map(|id| tx.get(&Incident::key(id))).transpose()?.flatten();
+    incident.map_or(Ok(()), |incident| note(tx, incident.latest, &[text.into()]))
 }
 
 pub fn load(tx: &mut Tx, id: Option<u64>) -> Result<Option<Investigation>> {
     id.map_or(Ok(None), |id| tx.get(&Investigation::key(id)))
+}
+
+pub fn load_whole(tx: &mut Tx, id: Option<u64>) -> Result<Option<(Investigation, Findings)>> {
+    let Some(investigation) = load(tx, id)? else { return Ok(None) };
+    let findings = tx.get(&Findings::key(investigation.id))?.unwrap_or_default();
+    Ok(Some((investigation, findings)))
 }
 
 pub fn add_to_totals(tx: &mut Tx, run: &Investigation, findings: &Findings) -> Result<()> {

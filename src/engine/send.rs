@@ -3,19 +3,21 @@
 use std::time::Duration;
 
 use super::{
+    compose::compose,
     context::Tx,
     event::Event,
     lease::{LEASE, has_come},
-    outbox::{self, Letter},
+    outbox,
+    reconcile::{self, reconcile},
     record,
     records::{
-        Channel, Delivery, DeliveryLease, DeliveryTurn, Digest, Rendered, Thread, allowance_key,
-        envelope_key,
+        Channel, Composed, Delivery, DeliveryLease, DeliveryTurn, Incident, Rendered, Thread,
+        allowance_key, envelope_key,
     },
 };
 use crate::{
-    policy::{Destination, MAX_DELIVERY_DELAY, retry_at},
-    report::{Anchor, Diversion, Envelope, Sent},
+    policy::{Destination, MAX_DELIVERY_DELAY, Switch, retry_at},
+    report::{Anchor, Diversion, Envelope, Message, Sent},
     store::{Key, Result},
     time::Time,
 };
@@ -30,7 +32,9 @@ pub struct Attempt {
     pub number: u32,
     pub envelope: Envelope,
     pub thread: Option<Anchor>,
-    /// The content, if an earlier attempt has rendered it.
+    /// An earlier attempt may have arrived, so this one has the same messages.
+    pub is_repeat: bool,
+    /// That attempt's content, if its sender lived to save it.
     pub frozen: Option<String>,
 }
 
@@ -47,21 +51,28 @@ pub fn upcoming(tx: &mut Tx) -> Result<Vec<(Destination, Duration)>> {
         };
         upcoming.push((due.destination, wait));
     }
+    // A record that was set aside may have been counted.
+    if upcoming.is_empty()
+        && tx.counters.deliveries > 0
+        && tx.first(&Key::<Delivery>::all())?.is_none()
+    {
+        tx.counters.deliveries = 0;
+    }
     Ok(upcoming)
 }
 
 /// Puts back the chosen deliveries that are being sent: their sender has crashed or stalled.
 pub fn end_leases(tx: &mut Tx, is_over: impl Fn(&DeliveryLease) -> bool) -> Result<()> {
     for DeliveryLease { delivery: id, .. } in tx.list(&Key::all())?.into_iter().filter(&is_over) {
+        tx.delete(DeliveryLease::key(id));
         if let Some(delivery) = tx.get(&Delivery::key(id))? {
-            tx.delete(DeliveryLease::key(id));
             outbox::schedule(tx, &Delivery { due: tx.now, ..delivery })?;
         }
     }
     Ok(())
 }
 
-pub fn claim(tx: &mut Tx, channel: &Channel) -> Result<Option<Attempt>> {
+pub fn claim(tx: &mut Tx, channel: &Channel, switch: &Switch) -> Result<Option<Attempt>> {
     let range = DeliveryTurn::range(channel);
     let mut from = range.clone();
     for _ in 0..MAX_DEFERRED {
@@ -72,7 +83,7 @@ pub fn claim(tx: &mut Tx, channel: &Channel) -> Result<Option<Attempt>> {
         }
         tx.delete(key);
         if let Some(delivery) = tx.get(&Delivery::key(due.delivery))?
-            && let Some(attempt) = start(tx, delivery)?
+            && let Some(attempt) = start(tx, delivery, switch)?
         {
             return Ok(Some(attempt));
         }
@@ -80,46 +91,98 @@ pub fn claim(tx: &mut Tx, channel: &Channel) -> Result<Option<Attempt>> {
     Ok(None)
 }
 
-fn start(tx: &mut Tx, mut delivery: Delivery) -> Result<Option<Attempt>> {
+fn start(tx: &mut Tx, mut delivery: Delivery, switch: &Switch) -> Result<Option<Attempt>> {
     let id = delivery.id;
+    let Some(mut envelope) = tx.get(&envelope_key(id))? else {
+        return abandon(tx, &delivery, switch).map(|()| None);
+    };
     if let Some(due) = must_wait(tx, &delivery)? {
-        return outbox::schedule(tx, &Delivery { due, ..delivery }).map(|()| None);
+        outbox::schedule(tx, &Delivery { due, ..delivery.clone() })?;
+        // What the switch has come to hold must not go on counting as waiting.
+        let is_off = !switch.allows(&delivery.lane.owner);
+        return reconcile_all(tx, delivery.drafts.iter().filter(|_| is_off), switch).map(|()| None);
     }
-    let Some(envelope) = tx.get(&envelope_key(id))? else { return Ok(None) };
-    if std::mem::take(&mut delivery.held) {
-        let key =
-            outbox::digest_key(&delivery.destination, envelope.diversion.as_ref(), &delivery.lane);
-        if tx.get(&key)?.is_some_and(|Digest(open)| open == id) {
-            tx.delete(key);
-        }
-    }
+    outbox::close_digest(tx, &delivery, &envelope)?;
+    delivery.held = false;
     // `redirect_to` was set after it was queued.
     if tx.policy.redirection(&delivery.destination).is_some() {
-        remove(tx, id);
+        abandon(tx, &delivery, switch)?;
         let Envelope { destination, diversion, messages, .. } = envelope;
-        let letter = Letter {
-            destination,
-            diversion,
-            lane: delivery.lane,
-            threads: delivery.threads,
-            messages,
-        };
-        return outbox::post(tx, letter).map(|()| None);
+        if !messages.is_empty() {
+            let place = (delivery.lane, delivery.threads);
+            outbox::post_written(tx, (destination, diversion), place, messages)?;
+        }
+        return Ok(None);
+    }
+    let (earlier, frozen) = (tx.get(&Composed::key(id))?, tx.get(&Rendered::key(id))?);
+    let (is_repeat, drafts) = (earlier.is_some(), delivery.drafts.clone());
+    let composed = match earlier {
+        Some(composed) => composed,
+        None => compose_drafts(tx, &mut delivery, &envelope, switch)?,
+    };
+    if envelope.messages.is_empty() && composed.messages.is_empty() {
+        return abandon(tx, &Delivery { drafts, ..delivery }, switch).map(|()| None);
+    }
+    tx.put(Composed::key(id), &composed)?;
+    if !composed.messages.is_empty() {
+        envelope.created = composed.at;
+        envelope.messages.extend(composed.messages);
     }
     delivery.attempts += 1;
     tx.put(Delivery::key(id), &delivery)?;
-    tx.put(
-        DeliveryLease::key(id),
-        &DeliveryLease { delivery: id, attempt: delivery.attempts, expires: tx.now + LEASE },
-    )?;
-    let frozen = tx.get(&Rendered::key(id))?.map(|Rendered(content)| content);
-    // Read after `must_wait`: the message that it follows may have been accepted in between.
+    let lease = DeliveryLease { delivery: id, attempt: delivery.attempts, expires: tx.now + LEASE };
+    tx.put(DeliveryLease::key(id), &lease)?;
+    reconcile_all(tx, drafts.iter().filter(|draft| !delivery.drafts.contains(draft)), switch)?;
     let thread = match delivery.threads[..] {
         [thread] => tx.get(&Thread::key(thread, &delivery.destination))?,
         _ => None,
     };
     let thread = thread.and_then(|thread| anchor_for(thread, &envelope));
-    Ok(Some(Attempt { delivery: id, number: delivery.attempts, envelope, thread, frozen }))
+    let (number, frozen) = (delivery.attempts, frozen.map(|Rendered(content)| content));
+    Ok(Some(Attempt { delivery: id, number, envelope, thread, is_repeat, frozen }))
+}
+
+/// Leaves the delivery with the drafts that are still due and that it has room for.
+fn compose_drafts(
+    tx: &mut Tx,
+    delivery: &mut Delivery,
+    envelope: &Envelope,
+    switch: &Switch,
+) -> Result<Composed> {
+    let mut composed = Composed { at: tx.now, messages: Vec::new(), statements: Vec::new() };
+    let mut subjects: usize = envelope.messages.iter().map(|it| it.subjects.len()).sum();
+    tx.prefetch(delivery.drafts.iter().map(|(id, _)| Incident::key(*id)))?;
+    for (id, destination) in std::mem::take(&mut delivery.drafts) {
+        let Some(mut incident) = tx.get(&Incident::key(id))? else { continue };
+        let recipient = incident.recipient(&destination).clone();
+        if let Some((message, statement)) = compose(tx, &incident, &recipient, switch)?
+            && (subjects == 0
+                || subjects + message.subjects.len() <= outbox::room(&delivery.destination))
+        {
+            subjects += message.subjects.len();
+            composed.messages.push(message);
+            composed.statements.push(statement);
+            delivery.drafts.push((id, destination));
+        }
+    }
+    if envelope.messages.is_empty() {
+        delivery.threads = delivery.drafts.iter().map(|(id, _)| *id).collect();
+    }
+    Ok(composed)
+}
+
+/// Removes a delivery that will not be sent. Whoever is still due a message gets another.
+fn abandon(tx: &mut Tx, delivery: &Delivery, switch: &Switch) -> Result<()> {
+    outbox::remove(tx, delivery);
+    reconcile_all(tx, delivery.drafts.iter(), switch)
+}
+
+fn reconcile_all<'a>(
+    tx: &mut Tx,
+    mut drafts: impl Iterator<Item = &'a (u64, Destination)>,
+    switch: &Switch,
+) -> Result<()> {
+    drafts.try_for_each(|(id, _)| reconcile::by_id(tx, *id, switch))
 }
 
 fn anchor_for(thread: Thread, envelope: &Envelope) -> Option<Anchor> {
@@ -167,78 +230,93 @@ pub fn settle(tx: &mut Tx, attempt: &Attempt, content: String, sent: Sent) -> Re
     tx.delete(DeliveryLease::key(id));
     tx.delete(delivery.place());
     let destination = delivery.destination.clone();
-    let sent = match sent {
-        Sent::Unconfirmed { reply } => Sent::Retry { reply, after: None },
-        sent => sent,
-    };
-    let (outcome, event) = match sent {
+    let is_frozen = attempt.is_repeat || matches!(sent, Sent::Unconfirmed { .. });
+    let (reply, retry) = match sent {
         Sent::Accepted { anchor } => {
-            for thread in &delivery.threads {
-                tx.update(Thread::key(*thread, &destination), |thread| {
-                    if anchor_for(thread.clone(), &attempt.envelope).is_none() {
-                        thread.anchor = anchor.clone();
-                        thread.began_in_digest = delivery.threads.len() > 1;
-                    }
-                })?;
-            }
-            remove(tx, id);
-            ("sent", format!("was delivered to {destination}."))
+            remember_anchor(tx, &delivery, &attempt.envelope, anchor)?;
+            close(tx, &delivery)?;
+            return account(tx, attempt, "sent", &format!("was delivered to {destination}."));
         }
-        Sent::Retry { reply, after } => {
-            match retry_at(delivery.created, delivery.attempts, after, tx.now) {
-                Some(due) => {
-                    if attempt.frozen.is_none() {
-                        tx.put(Rendered::key(id), &Rendered(content))?;
-                    }
-                    outbox::schedule(tx, &Delivery { due, ..delivery })?;
-                    ("retried", format!("to {destination} will be tried again: {reply}"))
-                }
-                None => ("refused", divert(tx, delivery, &attempt.envelope, reply)?),
-            }
-        }
-        Sent::Refused { reply } | Sent::Unconfirmed { reply } => {
-            ("refused", divert(tx, delivery, &attempt.envelope, reply)?)
-        }
+        Sent::Retry { reply, after } => (reply, Some(after)),
+        Sent::Unconfirmed { reply } => (reply, Some(None)),
+        Sent::Refused { reply } => (reply, None),
     };
-    for message in &attempt.envelope.messages {
-        record::event(
-            tx,
-            Some(message.investigation),
-            &format!("The {} message {event}", message.kind),
-        )?;
+    let Some(due) =
+        retry.and_then(|after| retry_at(delivery.created, delivery.attempts, after, tx.now))
+    else {
+        let event = divert(tx, &delivery, &attempt.envelope.messages, reply)?;
+        close(tx, &delivery)?;
+        return account(tx, attempt, "refused", &event);
+    };
+    if is_frozen {
+        tx.put(Rendered::key(id), &Rendered(content))?;
+    } else {
+        // It did not arrive, so the next attempt says what is true by then.
+        tx.delete(Composed::key(id));
+        tx.delete(Rendered::key(id));
     }
-    tx.events.push(Event::Attempted { delivery: id, destination, outcome });
+    outbox::schedule(tx, &Delivery { due, ..delivery })?;
+    account(tx, attempt, "retried", &format!("to {destination} will be tried again: {reply}"))
+}
+
+fn remember_anchor(
+    tx: &mut Tx,
+    delivery: &Delivery,
+    envelope: &Envelope,
+    anchor: Option<Anchor>,
+) -> Result<()> {
+    let is_digest = envelope.messages.len() > 1;
+    for thread in &delivery.threads {
+        tx.update(Thread::key(*thread, &delivery.destination), |thread| {
+            if anchor_for(thread.clone(), envelope).is_none() {
+                (thread.anchor, thread.began_in_digest) = (anchor.clone(), is_digest);
+            }
+            if let Some((known, new)) = thread.anchor.as_mut().zip(anchor.clone()) {
+                // Replies follow the latest subject line. A digest's names nothing, so the next has its own.
+                known.title = if is_digest { String::new() } else { new.title };
+            }
+        })?;
+    }
+    Ok(())
+}
+
+/// The delivery has ended, so its recipients count as told. If it was refused, nothing better can be done.
+fn close(tx: &mut Tx, delivery: &Delivery) -> Result<()> {
+    let composed = tx.get(&Composed::key(delivery.id))?;
+    outbox::remove(tx, delivery);
+    for statement in composed.into_iter().flat_map(|composed| composed.statements) {
+        if let Some(mut incident) = tx.get(&Incident::key(statement.incident))? {
+            incident.recipient(&statement.destination).record(&statement);
+            reconcile(tx, incident, true)?;
+        }
+    }
     Ok(())
 }
 
 /// Sends what its destination will not take to `default_to`, and says what became of it.
-fn divert(tx: &mut Tx, delivery: Delivery, envelope: &Envelope, reply: String) -> Result<String> {
-    remove(tx, delivery.id);
-    let (refused_by, operators) = (delivery.destination, tx.policy.operators());
+fn divert(tx: &mut Tx, delivery: &Delivery, messages: &[Message], reply: String) -> Result<String> {
+    let (refused_by, operators) = (delivery.destination.clone(), tx.policy.operators());
     if refused_by == operators || tx.policy.redirect_to.is_some() {
-        tx.events
-            .push(Event::Undeliverable { delivery: delivery.id, destination: refused_by.clone() });
-        return Ok(format!("was refused for {refused_by} and given up: {reply}"));
+        let event = format!("was refused for {refused_by} and given up: {reply}");
+        tx.events.push(Event::Undeliverable { delivery: delivery.id, destination: refused_by });
+        return Ok(event);
     }
     let event = format!("was refused for {refused_by} and goes to {operators} instead: {reply}");
     let diversion = Some(Diversion { meant_for: refused_by, refusal: Some(reply) });
-    let messages = envelope.messages.clone();
-    outbox::post(
-        tx,
-        Letter {
-            destination: operators,
-            diversion,
-            lane: delivery.lane,
-            threads: delivery.threads,
-            messages,
-        },
-    )?;
-    Ok(event)
+    let place = (delivery.lane.clone(), delivery.threads.clone());
+    outbox::post_written(tx, (operators, diversion), place, messages.to_vec()).map(|()| event)
 }
 
-fn remove(tx: &mut Tx, id: u64) {
-    tx.delete(Delivery::key(id));
-    tx.delete(envelope_key(id));
-    tx.delete(Rendered::key(id));
-    tx.counters.deliveries = tx.counters.deliveries.saturating_sub(1);
+/// Puts an attempt's end on the timelines of its messages, and in the log and the metrics.
+fn account(tx: &mut Tx, attempt: &Attempt, outcome: &'static str, event: &str) -> Result<()> {
+    for message in &attempt.envelope.messages {
+        record::note(
+            tx,
+            message.investigation,
+            &[format!("The {} message {event}", message.kind)],
+        )?;
+    }
+    let (delivery, destination) = (attempt.delivery, attempt.envelope.destination.clone());
+    tx.events.push(Event::Attempted { delivery, destination, outcome });
+    Ok(())
 }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     policy::{Failure, Outage, Spend},
-    store::{Key, Order, Result},
+    store::{Key, Order, Result, SetAside},
     time::Time,
 };
 
@@ -26,6 +26,8 @@ pub struct Status {
     pub left: Spend,
     /// Set while the relay backs off from a Holmes or model.
     pub holmes_failure: Option<Failure>,
+    /// Stored records that could not be read, counted up to 100.
+    pub set_aside: u64,
 }
 
 pub fn status(tx: &mut Tx) -> Result<Status> {
@@ -39,9 +41,11 @@ pub fn status(tx: &mut Tx) -> Result<Status> {
     let outages =
         tx.scan(&Key::<Outage>::all(), &Key::all().end(), Order::Ascending, usize::MAX)?;
     let outage = outages.into_iter().find(|(key, _)| {
-        tx.policy.routes.iter().any(|it| outage_key(&tx.policy.engine(it)).bytes() == key.bytes())
+        tx.policy.routes.iter().any(|it| {
+            outage_key(&tx.policy.engine_of(&Default::default(), it)).bytes() == key.bytes()
+        })
     });
-    let budget = &tx.policy.budget;
+    let (budget, set_aside) = (&tx.policy.budget, Key::<SetAside>::all());
     Ok(Status {
         now: tx.now,
         queued: tx.counters.queued,
@@ -55,5 +59,6 @@ pub fn status(tx: &mut Tx) -> Result<Status> {
             usd: (budget.usd_per_day - spent.usd).max(0.0),
         },
         holmes_failure: outage.map(|(_, outage)| outage.failure),
+        set_aside: tx.scan(&set_aside, &set_aside.end(), Order::Ascending, 100)?.len() as u64,
     })
 }

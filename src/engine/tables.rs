@@ -6,9 +6,9 @@ use super::{
     toolsets::ToolsetDay,
 };
 use crate::{
-    policy::{Allowance, Ledger, Life, Outage},
+    policy::{Allowance, Ledger, Life, Life1, Outage},
     report::Envelope,
-    store::{Codec, Table},
+    store::{Codec, SetAside, Table},
 };
 
 macro_rules! tables {
@@ -18,14 +18,14 @@ macro_rules! tables {
             const NAME: &'static str = $name;
         })*
 
-        pub static CODECS: &[Codec] = &[$(Codec::of::<$record>(),)*];
+        pub static CODECS: &[Codec] = &[Codec::of::<SetAside>(), $(Codec::of::<$record>(),)*];
     };
 }
 
-// Prefixes 0 and 255 are the backends' own.
+// Prefixes 0, 254 and 255 are the store's own. `lives` is empty once a store has been migrated.
 tables! {
     1 "counters" Counters,
-    2 "lives" Life,
+    2 "lives" Life1,
     3 "entries" Entry,
     4 "amendments" Amendment,
     5 "lanes" Lane,
@@ -52,4 +52,12 @@ tables! {
     26 "day_totals" DayTotals,
     27 "toolset_days" ToolsetDay,
     28 "mentions" Mention,
+    29 "subjects" Life,
+    30 "incidents" Incident,
+    31 "members" Member,
+    32 "latest_incidents" LatestIncident,
+    33 "reviews" Review,
+    34 "paused" Paused,
+    35 "followers" Followers,
+    36 "composed" Composed,
 }

@@ -4,12 +4,13 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    incident::IncidentSummary,
     reader::{History, Pager},
     search::Search,
-    timeline::{self, Moment},
+    timeline::{self, Moment, Name},
 };
 use crate::{
-    alert::{Fingerprint, Owner, Severity, Subject, Workload},
+    alert::{Owner, Subject},
     engine::{
         records::{Findings, Investigation, Outcome},
         search_index::{Mention, SearchIndex},
@@ -26,35 +27,11 @@ const INVESTIGATIONS_A_READ: usize = 64;
 const MAX_LISTINGS: usize = 500_000;
 const MAX_OPENED: usize = 1000;
 
-/// What tells one subject from another.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Name {
-    pub fingerprint: Fingerprint,
-    pub alertname: String,
-    #[serde(flatten)]
-    pub owner: Owner,
-    pub workload: Option<Workload>,
-    pub severity: Severity,
-    /// Such as `KubePodCrashLooping on Deployment cart`.
-    pub title: String,
-}
-
-impl From<&Subject> for Name {
-    fn from(subject: &Subject) -> Self {
-        Self {
-            fingerprint: subject.fingerprint,
-            alertname: subject.alertname().into(),
-            owner: subject.owner.clone(),
-            workload: subject.workload.clone(),
-            severity: subject.severity,
-            title: timeline::title(subject),
-        }
-    }
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Summary {
     pub id: u64,
+    /// The id of its incident, or its own if it has none.
+    pub incident_id: u64,
     pub outcome: CompactString,
     /// The cause, or why there is no report.
     pub result: String,
@@ -71,6 +48,7 @@ impl From<&Investigation> for Summary {
     fn from(investigation: &Investigation) -> Self {
         Self {
             id: investigation.id,
+            incident_id: investigation.incident,
             outcome: <&str>::from(&investigation.outcome).into(),
             result: timeline::result(investigation),
             owner: investigation.lane.owner.clone(),
@@ -99,6 +77,9 @@ pub struct Detail {
     pub route: CompactString,
     pub scope: Option<String>,
     pub recipients: Vec<String>,
+    /// None for a check, and for subjects that nobody was told of.
+    pub incident: Option<IncidentSummary>,
+    /// That of its whole incident.
     pub timeline: Vec<Moment>,
     /// Its subjects, with their labels, annotations and pods.
     pub alerts: Vec<Subject>,
@@ -110,10 +91,16 @@ pub struct Detail {
 }
 
 impl Detail {
-    /// `waiting` are its deliveries that have not gone yet.
-    pub fn new(investigation: Investigation, findings: Findings, waiting: Vec<Moment>) -> Self {
+    /// `others` are the moments of its incident that are not its own.
+    fn new(
+        investigation: Investigation,
+        findings: Findings,
+        incident: Option<IncidentSummary>,
+        others: Vec<Moment>,
+    ) -> Self {
         let mut timeline = timeline::of(&investigation, Some(&findings), None);
-        timeline.extend(waiting);
+        timeline.extend(others);
+        timeline.sort_by_key(|moment| moment.at);
         Self {
             summary: (&investigation).into(),
             can_resend: investigation.has_message(),
@@ -121,6 +108,7 @@ impl Detail {
             route: investigation.lane.route,
             scope: investigation.scope,
             recipients: investigation.told.iter().map(ToString::to_string).collect(),
+            incident,
             timeline,
             alerts: investigation.subjects,
             prompt: findings.prompt,
@@ -190,8 +178,13 @@ impl History {
             .read(move |tx| Ok((tx.get(&Investigation::key(id))?, tx.get(&Findings::key(id))?)))
             .await?;
         let Some(investigation) = investigation else { return Ok(None) };
-        let (waiting, _) = self.waiting_deliveries(&[&investigation]).await?;
-        Ok(Some(Detail::new(investigation, findings.unwrap_or_default(), waiting)))
+        let (incident, related) =
+            self.incidents([investigation.incident].into()).await?.pop().unzip();
+        let related = related.unwrap_or_default();
+        let mut others = timeline::of_incident(&related, &[id]);
+        others
+            .extend(self.waiting_deliveries(&[&investigation]).await?.0.into_iter().map(|it| it.1));
+        Ok(Some(Detail::new(investigation, findings.unwrap_or_default(), incident, others)))
     }
 
     /// Up to `limit` investigations, newest first, and the id before which more may be found.

@@ -4,6 +4,7 @@
 //! return on its caller's thread. It therefore sees no single moment, which none of these answers needs.
 
 mod cost;
+mod incident;
 mod investigations;
 mod pending;
 mod reader;
@@ -14,11 +15,12 @@ mod why;
 
 pub use self::{
     cost::{Cost, CostRow},
-    investigations::{Detail, Listed, Name, Summary},
+    incident::{IncidentAlert, IncidentState, IncidentSummary},
+    investigations::{Detail, Listed, Summary},
     reader::History,
     search::Search,
     suggestions::Suggestion,
-    timeline::Moment,
+    timeline::{Moment, Name},
     why::{Explanation, State, Why},
 };
 pub use crate::engine::toolsets::ToolsetUse;

@@ -10,7 +10,9 @@ use super::{
     timeline::Moment,
 };
 use crate::{
-    engine::records::{Delivery, Entry, Investigation, Lane, Lease, Leased, Waiting, envelope_key},
+    engine::records::{
+        Delivery, Entry, Followers, Investigation, Lane, Lease, Leased, Waiting, envelope_key,
+    },
     store::{Key, Order, Result},
     time::Time,
 };
@@ -27,7 +29,10 @@ const MAX_ENVELOPES: usize = 200;
 impl History {
     /// The queue's entries that `search` finds, some of which may be stale, and whether those are all.
     pub(super) async fn queued(&self, search: &Search) -> Result<(Vec<Waiting>, bool)> {
-        let (mut found, mut seen) = (Vec::new(), 0);
+        let followers = self.0.read(|tx| tx.list(&Key::<Followers>::all())).await?;
+        let followers = followers.into_iter().flat_map(|Followers(subjects)| subjects);
+        let mut found: Vec<_> = followers.filter(|it| search.finds(&it.subject)).collect();
+        let mut seen = 0;
         for range in self.queue_ranges(search).await? {
             let mut entries = Pager::under(range, ENTRIES_A_READ);
             while entries.has_more() {
@@ -62,18 +67,22 @@ impl History {
     pub(super) async fn leases(&self) -> Result<Vec<(Lease, Vec<Waiting>)>> {
         self.0
             .read(|tx| {
-                let subjects = tx.list(&Key::<Leased>::all())?.into_iter().map(|Leased(it)| it);
-                Ok(tx.list(&Key::<Lease>::all())?.into_iter().zip(subjects).collect())
+                let leases = tx.list(&Key::<Lease>::all())?.into_iter();
+                let with_subjects = |lease: Lease| {
+                    let Leased(subjects) = tx.get(&Leased::key(lease.id))?.unwrap_or_default();
+                    Ok((lease, subjects))
+                };
+                leases.map(with_subjects).collect()
             })
             .await
     }
 
-    /// A moment for each message of these investigations that has not gone yet, and whether those are all.
+    /// Each message of their incidents that has not gone yet, by incident, and whether those are all.
     pub(super) async fn waiting_deliveries(
         &self,
         investigations: &[&Investigation],
-    ) -> Result<(Vec<Moment>, bool)> {
-        let threads: BTreeSet<_> = investigations.iter().map(|it| it.thread).collect();
+    ) -> Result<(Vec<(u64, Moment)>, bool)> {
+        let threads: BTreeSet<_> = investigations.iter().map(|it| it.incident).collect();
         let all = Key::<Delivery>::all();
         let mut pager = Pager::new(all.clone(), all.end(), Order::Descending, RECORDS_A_READ);
         let mut deliveries = Vec::new();
@@ -88,12 +97,17 @@ impl History {
         for (delivery, envelope) in deliveries.iter().zip(envelopes).rev() {
             let (kind, state) = state(delivery, now);
             let messages = envelope.into_iter().flat_map(|envelope| envelope.messages);
+            let to = &delivery.destination;
             for message in messages {
-                if investigations.iter().any(|it| it.id == message.investigation) {
-                    let to = &delivery.destination;
+                if let Some(known) = investigations.iter().find(|it| it.id == message.investigation)
+                {
                     let text = format!("The {} message to {to} {state}.", message.kind);
-                    moments.push(Moment::new(now, kind, Some(message.investigation), text));
+                    moments.push((known.incident, Moment::new(now, kind, Some(known.id), text)));
                 }
+            }
+            for (incident, _) in delivery.drafts.iter().filter(|(id, _)| threads.contains(id)) {
+                let text = format!("The next message to {to} {state}.");
+                moments.push((*incident, Moment::new(now, kind, Some(*incident), text)));
             }
         }
         Ok((moments, is_all))

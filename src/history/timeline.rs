@@ -6,8 +6,11 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    alert::{Fingerprint, Subject},
-    engine::records::{Findings, Investigation, Note, NoteKind, Outcome},
+    alert::{Fingerprint, Owner, Severity, Subject, Workload},
+    engine::{
+        records::{Findings, Investigation, Note, NoteKind, Outcome},
+        title,
+    },
     text::counted,
     time::Time,
 };
@@ -39,10 +42,30 @@ impl Moment {
     }
 }
 
-pub(super) fn title(subject: &Subject) -> String {
-    let name = Some(subject.alertname()).filter(|name| !name.is_empty());
-    let name = name.unwrap_or("An unnamed alert");
-    subject.workload.as_ref().map_or_else(|| name.into(), |on| format!("{name} on {on}"))
+/// What tells one subject from another.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Name {
+    pub fingerprint: Fingerprint,
+    pub alertname: String,
+    #[serde(flatten)]
+    pub owner: Owner,
+    pub workload: Option<Workload>,
+    pub severity: Severity,
+    /// Such as `KubePodCrashLooping on Deployment cart`.
+    pub title: String,
+}
+
+impl From<&Subject> for Name {
+    fn from(subject: &Subject) -> Self {
+        Self {
+            fingerprint: subject.fingerprint,
+            alertname: subject.alertname().into(),
+            owner: subject.owner.clone(),
+            workload: subject.workload.clone(),
+            severity: subject.severity,
+            title: title(subject),
+        }
+    }
 }
 
 /// The cause, or why there is no report.
@@ -58,7 +81,13 @@ pub(super) fn result(investigation: &Investigation) -> String {
             "The run was interrupted: the switch went off or the relay stopped.".into()
         }
         Outcome::Resolved => "It resolved before its run, so nothing was spent or sent.".into(),
-        Outcome::SwitchOff => "It was dropped after waiting through an hour of off.".into(),
+        Outcome::SwitchOff => "Dropped: the switch was off for an hour.".into(),
+        Outcome::Joined(id) => {
+            format!(
+                "Joined incident {}, with no run: investigation {id} speaks for it.",
+                investigation.incident
+            )
+        }
         Outcome::Ignored => "It was dropped: its route has come to ignore it.".into(),
     }
 }
@@ -68,13 +97,29 @@ pub(super) fn grouping<'a>(
     subjects: impl IntoIterator<Item = &'a Subject>,
     own: &Fingerprint,
 ) -> String {
-    let mut others = subjects.into_iter().filter(|subject| subject.fingerprint != *own);
-    let named: Vec<_> = others.by_ref().take(NAMED_SUBJECTS).map(title).collect();
-    match others.count() {
-        _ if named.is_empty() => String::new(),
-        0 => format!(" Grouped with {}.", named.join(", ")),
-        more => format!(" Grouped with {} and {more} more.", named.join(", ")),
+    let others = titles(subjects.into_iter().filter(|subject| subject.fingerprint != *own));
+    if others.is_empty() { others } else { format!(" Grouped with {others}.") }
+}
+
+fn titles<'a>(mut subjects: impl Iterator<Item = &'a Subject>) -> String {
+    let named: Vec<_> = subjects.by_ref().take(NAMED_SUBJECTS).map(title).collect();
+    match subjects.count() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
     }
+}
+
+/// Its incident's other investigations say which subjects they were about.
+pub(super) fn of_incident(investigations: &[Investigation], known: &[u64]) -> Vec<Moment> {
+    let others = investigations.iter().filter(|other| !known.contains(&other.id));
+    let moments = others.flat_map(|other| {
+        let mut moments = of(other, None, None);
+        if let Some(first) = moments.first_mut() {
+            first.text = format!("{}: {}", titles(other.subjects.iter()), first.text);
+        }
+        moments
+    });
+    moments.collect()
 }
 
 /// As its subject `own` saw it, if one is given.
@@ -87,7 +132,10 @@ pub(super) fn of(
     let mut grouping = own.map(|own| grouping(subjects, own)).unwrap_or_default();
     let mut moments = Vec::new();
     // Those that left the queue without a claim do not know when they entered it.
-    if !matches!(outcome, Outcome::Resolved | Outcome::SwitchOff | Outcome::Ignored) {
+    if !matches!(
+        outcome,
+        Outcome::Resolved | Outcome::SwitchOff | Outcome::Ignored | Outcome::Joined(_)
+    ) {
         moments.push(Moment::queued(investigation.queued, Some(*id)));
     }
     if investigation.usage.is_some() {
@@ -96,12 +144,13 @@ pub(super) fn of(
     }
     let result = result(investigation);
     let ending = match outcome {
-        Outcome::Report if investigation.told.is_empty() => {
+        Outcome::Report if investigation.told.is_empty() && investigation.lane.check.is_some() => {
             format!("The check passed, so nobody was told: {result}")
         }
         Outcome::Report => format!("Report: {result}"),
         Outcome::Withheld => format!("Withheld by the audit. {result}{}", reached(findings)),
         Outcome::Notice(_) => format!("Plain notice {id}, with no report. {result}{grouping}"),
+        Outcome::Joined(_) => format!("{result}{grouping}"),
         _ => result,
     };
     moments.push(Moment::new(investigation.ended, outcome.into(), Some(*id), ending));

@@ -8,14 +8,17 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    investigations::Name,
+    incident::IncidentSummary,
     reader::{History, Pager},
     search::Search,
-    timeline::{self, Moment},
+    timeline::{self, Moment, Name},
 };
 use crate::{
     alert::{Fingerprint, Subject},
-    engine::records::{Investigation, Lease, Note, NoteKind, Waiting, life_key, outage_key},
+    engine::{
+        records::{Investigation, Lease, Note, NoteKind, Waiting, life_key, outage_key},
+        review_hold,
+    },
     policy::{Action, Hold, Life, Outage, Policy, Switch},
     store::{Key, Result},
     time::Time,
@@ -41,6 +44,8 @@ pub struct Explanation {
     pub now: String,
     /// Until when its alerts are duplicates.
     pub until: Option<Time>,
+    pub incident: Option<IncidentSummary>,
+    /// With that of its incident.
     pub timeline: Vec<Moment>,
 }
 
@@ -78,7 +83,7 @@ impl<'a> Trails<'a> {
         let (investigations, notes, entries) = Default::default();
         let trail = Trail { subject, latest: at, investigations, notes, entries, lease: None };
         let trail = self.0.entry(subject.fingerprint).or_insert(trail);
-        if at > trail.latest {
+        if at >= trail.latest {
             (trail.subject, trail.latest) = (subject, at);
         }
         trail
@@ -154,6 +159,19 @@ impl History {
         Ok(found)
     }
 
+    /// Each as the subject's next alert would find it.
+    async fn lives(&self, subjects: Vec<Subject>) -> Result<Vec<Life>> {
+        let read = self.0.read(move |tx| {
+            tx.prefetch(subjects.iter().map(|subject| life_key(&subject.fingerprint)))?;
+            let life_of = |subject: &Subject| {
+                let mut life = tx.get(&life_key(&subject.fingerprint))?.unwrap_or_default();
+                review_hold(tx, &mut life, subject, tx.policy.routes.of(subject)).map(|()| life)
+            };
+            subjects.iter().map(life_of).collect()
+        });
+        read.await
+    }
+
     /// Also says whether every waiting delivery was looked at.
     async fn explain(
         &self,
@@ -167,32 +185,40 @@ impl History {
         let (waiting, has_all_deliveries) = self.waiting_deliveries(&shown).await?;
 
         let policy = self.0.policy();
-        let engine = |it: &Trail| policy.engine(policy.routes.of(it.subject));
+        let engine = |it: &Trail| policy.engine_of(&it.subject.owner, policy.routes.of(it.subject));
         let outages = self.get_all(trails.iter().map(|it| outage_key(&engine(it))).collect());
         let outages = outages.await?;
-        let lives = trails.iter().map(|trail| life_key(&trail.subject.fingerprint)).collect();
-        let lives = self.get_all(lives).await?;
+        let lives = self.lives(trails.iter().map(|trail| trail.subject.clone()).collect()).await?;
+        let incidents =
+            self.incidents(lives.iter().filter_map(Life::last_incident).collect()).await?;
         let circumstances = Circumstances { now: self.now().await?, policy: &policy, switch };
 
         let mut explanations = Vec::new();
         for ((trail, life), outage) in trails.iter().zip(lives).zip(outages) {
-            let (life, own) = (life.unwrap_or_default(), &trail.subject.fingerprint);
+            let own = &trail.subject.fingerprint;
             let mut moments = Vec::new();
             for investigation in trail.investigations.iter().rev() {
                 let findings = findings.iter().find(|(id, _)| *id == investigation.id);
                 moments.extend(timeline::of(investigation, findings.map(|it| &it.1), Some(own)));
-                let is_its = |it: &&Moment| it.investigation == Some(investigation.id);
-                moments.extend(waiting.iter().filter(is_its).cloned());
+            }
+            let is_its = |id: &u64| trail.investigations.iter().any(|it| it.incident == *id);
+            moments.extend(waiting.iter().filter(|(id, _)| is_its(id)).map(|(_, it)| it.clone()));
+            let incident = incidents.iter().find(|(it, _)| Some(it.id) == life.last_incident());
+            if let Some((_, related)) = incident {
+                let known: Vec<_> = trail.investigations.iter().map(|it| it.id).collect();
+                moments.extend(timeline::of_incident(related, &known));
             }
             moments.extend(trail.in_progress(&life, &policy));
             moments.extend(trail.notes.iter().map(|note| timeline::of_note(note)));
             moments.sort_by_key(|moment| moment.at);
             // A subject that waits again after a run broke off has kept its place.
             let mut queued_at = HashSet::new();
-            moments.retain(|moment| moment.kind != "queued" || queued_at.insert(moment.at));
+            moments.retain(|moment| {
+                moment.kind != "queued" || queued_at.insert((moment.at, moment.text.clone()))
+            });
             let (state, now, until) = circumstances.state(trail, &life, outage);
-            let name = trail.subject.into();
-            explanations.push(Explanation { name, state, now, until, timeline: moments });
+            let (name, incident) = (trail.subject.into(), incident.map(|it| it.0.clone()));
+            explanations.push(Explanation { name, state, now, until, incident, timeline: moments });
         }
         Ok((explanations, has_all_deliveries))
     }
@@ -201,12 +227,12 @@ impl History {
 impl Trail<'_> {
     /// Its entry in the queue; any with another ticket is stale.
     fn entry(&self, life: &Life) -> Option<&Waiting> {
-        self.entries.iter().copied().find(|waiting| Some(waiting.ticket) == life.ticket)
+        self.entries.iter().copied().find(|waiting| Some(waiting.ticket) == life.ticket())
     }
 
     fn in_progress(&self, life: &Life, policy: &Policy) -> Vec<Moment> {
         let own = &self.subject.fingerprint;
-        let Some((lease, leased)) = self.lease.filter(|_| life.running) else {
+        let Some((lease, leased)) = self.lease.filter(|_| life.is_running()) else {
             return Vec::from_iter(self.entry(life).map(|it| Moment::queued(it.wait.since, None)));
         };
         let entry = leased.iter().find(|waiting| waiting.subject.fingerprint == *own);
@@ -231,15 +257,18 @@ impl Circumstances<'_> {
     ) -> (State, String, Option<Time>) {
         let route = self.policy.routes.of(trail.subject);
         let is_off = self.switch.is_some_and(|switch| !switch.allows(&trail.subject.owner));
-        let is_hold_over = *life.hold() == Hold::Route && route.action == Action::Investigate;
-        let until = life.held_until(self.policy.span(route), self.now).filter(|_| !is_hold_over);
-        let (state, sentence) = if life.running {
+        let until = life.held_until(
+            trail.subject.severity,
+            self.policy.span(trail.subject, route),
+            self.now,
+        );
+        let (state, sentence) = if life.is_running() {
             let lease = trail.lease.map(|(lease, _)| lease).filter(|it| it.max_usd().is_some());
             let sentence = lease.map_or("Its run or its plain notice is under way.".into(), |it| {
                 format!("Investigation {} is running, and has cost ${:.2}.", it.id, it.usage.usd)
             });
             (State::Running, sentence)
-        } else if life.ticket.is_some() {
+        } else if life.ticket().is_some() {
             (State::Queued, format!("Queued. {}", self.wait(trail.entry(life), is_off, outage)))
         } else if trail.notes.iter().any(|note| note.kind == NoteKind::Skipped) {
             let cause = "it only tests the alerting pipeline, or has no labels or too many";
@@ -272,7 +301,7 @@ impl Circumstances<'_> {
         } else if let Some(ready_at) = ready_at.filter(|ready_at| *ready_at > self.now) {
             format!("It waits for others to join it, until {ready_at} at most (grouping.wait).")
         } else {
-            "It waits for other runs to end (holmes.concurrency, or the budget they hold).".into()
+            "It waits for other runs to end: one on its workload, or those that fill holmes.concurrency or hold the budget.".into()
         }
     }
 }

@@ -9,7 +9,7 @@ use super::{
     MailConfig, WebhookConfig,
     mail::{self, Parts},
     overrides, samples, slack,
-    view::{Format, Room, View},
+    view::{Format, Room, View, has_own_title},
 };
 use crate::{
     built_in,
@@ -131,6 +131,8 @@ impl Renderer {
     ) -> Result<String, Fault> {
         match &envelope.destination {
             Destination::Mail(to) => {
+                let is_reply = matches!(&envelope.messages[..], [only] if !has_own_title(only));
+                let thread = thread.map(|it| (it, is_reply && !it.title.is_empty()));
                 mail::compose(&self.from, to, envelope, thread, layout.mail(envelope)?)
             }
             Destination::Slack(channel) => layout.slack(envelope, channel),

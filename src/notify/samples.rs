@@ -6,9 +6,9 @@ use crate::{
     alert::{Fingerprint, Kind, Labels, Owner, Severity, Subject, Workload},
     policy::{Address, Destination, Reason, Usage},
     report::{
-        Audit, Call, CallStatus, Change, CheckResult, Confidence, ContainerFacts, Diversion,
-        Envelope, EventFacts, Facts, Level, LogEntry, LogFacts, Message, MessageKind, PodFacts,
-        Report, Rollout, Rule, Verdict,
+        Analysis, Audit, Call, CallStatus, Change, CheckResult, Confidence, ContainerFacts,
+        Diversion, Envelope, EventFacts, Facts, Level, LogEntry, LogFacts, Message, MessageKind,
+        PodFacts, Report, Rollout, Rule, Update, Verdict,
     },
     time::{HOUR, MINUTE, Time},
 };
@@ -38,12 +38,18 @@ pub fn envelopes() -> Vec<(&'static str, Envelope)> {
         reason: Some(Reason::BudgetSpent("budget.usd_per_day".into())),
         ..investigated()
     };
-    let follow_up = |kind| Message { kind, facts: vec![], report: None, ..investigated() };
-    let resolved = Message { at: NOW + 38 * MINUTE, ..follow_up(MessageKind::Resolved) };
-    let escalated = follow_up(MessageKind::Escalated);
+    let resolved = follow_up(MessageKind::Resolved, 58);
+    let resolved =
+        Message { stopped: vec![(subject("cart").fingerprint, NOW + 38 * MINUTE)], ..resolved };
+    let escalated = follow_up(MessageKind::Escalated, 300);
     let flapping =
         Message { flapping: true, subjects: vec![subject("search")], ..resolved.clone() };
-    let stored = Message { kind: MessageKind::Escalated, ..investigated() };
+    let stored = Message { report: Some(report()), ..escalated.clone() };
+    let again = Message {
+        update: Some(Update::FiringAgain { returns: 1, quiet: 80 * MINUTE }),
+        facts: investigated().facts,
+        ..follow_up(MessageKind::Update, 98)
+    };
     let diverted = |refusal: Option<&str>, mut envelope: Envelope| {
         let meant_for = std::mem::replace(&mut envelope.destination, mailbox("sre"));
         envelope.diversion = Some(Diversion { meant_for, refusal: refusal.map(Into::into) });
@@ -57,11 +63,48 @@ pub fn envelopes() -> Vec<(&'static str, Envelope)> {
         ("plain", envelope([plain.clone()])),
         ("resolved", envelope([resolved.clone()])),
         ("escalated", envelope([escalated])),
+        ("firing-again", envelope([again])),
+        ("more-alerts", envelope([more_alerts()])),
         ("check", envelope([check()])),
         ("digest", envelope([plain.clone(), flapping, stored])),
         ("redirected", diverted(None, envelope([resolved]))),
         ("refused", diverted(Some("550 5.1.1 User unknown"), envelope([plain]))),
     ]
+}
+
+/// So many `minutes` after the report.
+pub(super) fn follow_up(kind: MessageKind, minutes: u32) -> Message {
+    let analysis = Analysis {
+        at: NOW,
+        alerts: vec!["KubePodCrashLooping".into()],
+        severity: if kind == MessageKind::Escalated {
+            Severity::Warning
+        } else {
+            Severity::Critical
+        },
+        cause: report().verdict.cause,
+        revisions: Vec::new(),
+    };
+    let (at, analysis) = (NOW + minutes * MINUTE, Some(analysis));
+    Message { kind, at, analysis, facts: vec![], report: None, ..investigated() }
+}
+
+fn more_alerts() -> Message {
+    let stuck = Subject {
+        fingerprint: Fingerprint::of(["stuck"]),
+        labels: labels(&[("alertname", "KubeDeploymentRolloutStuck"), ("namespace", "shop")]),
+        annotations: labels(&[("summary", "The rollout is not progressing.")]),
+        severity: Severity::Warning,
+        pods: Vec::new(),
+        pod_count: 0,
+        ..subject("cart")
+    };
+    Message {
+        update: Some(Update::Joined),
+        joined: vec![stuck.fingerprint],
+        subjects: vec![stuck, subject("cart")],
+        ..follow_up(MessageKind::Update, 40)
+    }
 }
 
 fn mailbox(user: &str) -> Destination {
@@ -220,6 +263,7 @@ pub(super) fn investigated() -> Message {
         last_seen: Some(NOW),
     };
     Message {
+        incident: 42,
         investigation: 42,
         at: NOW,
         owner: shop(),

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use tokio::{sync::Semaphore, time::sleep};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{POLL, Relay, Stop, retry_until_stored, while_renewing};
+use super::{Investigator, POLL, Relay, Stop, retry_until_stored, while_renewing};
 use crate::{
     engine::{Attempt, Channel, RENEW_EVERY},
     policy::Destination,
@@ -22,7 +22,11 @@ pub async fn run(relay: &Arc<Relay>, stop: &Stop) {
     while !stop.interrupt.is_cancelled() {
         let mut pause = POLL;
         slots.retain(|_, slots| Arc::strong_count(slots) > 1);
-        for (destination, wait) in relay.engine.upcoming_deliveries().await.unwrap_or_default() {
+        // While the switch is unknown, as while it is off, only reports leave.
+        let switch = relay.switch().unwrap_or_default();
+        for (destination, wait) in
+            relay.engine.upcoming_deliveries(switch).await.unwrap_or_default()
+        {
             if !wait.is_zero() {
                 pause = pause.min(wait);
                 continue;
@@ -78,10 +82,48 @@ async fn drain(
         {
             return false;
         }
-        match relay.engine.claim_delivery(Channel::of(sample)).await {
-            Ok(Some(attempt)) => send(relay, Arc::new(attempt), abandon).await,
+        match relay
+            .engine
+            .claim_delivery(Channel::of(sample), relay.switch().unwrap_or_default())
+            .await
+        {
+            Ok(Some(attempt)) => {
+                let attempt = with_fresh_facts(relay, attempt).await;
+                send(relay, Arc::new(attempt), abandon).await;
+            }
             Ok(None) => return true,
             Err(_) => return false,
+        }
+    }
+}
+
+/// A message that no run has just read the cluster for shows it as it is now. A digest has no room for that.
+async fn with_fresh_facts(relay: &Relay, mut attempt: Attempt) -> Attempt {
+    let (delivery, number) = (attempt.delivery, attempt.number);
+    if let [message] = &mut attempt.envelope.messages[..]
+        && message.needs_fresh_facts()
+        && attempt.frozen.is_none()
+    {
+        let settings = relay.settings();
+        let investigator = Investigator {
+            settings: &settings,
+            holmes: &relay.holmes,
+            cluster: relay.cluster.get(),
+        };
+        let firing = message.subjects.iter().filter(|it| message.stopped_at(it).is_none());
+        let firing: Vec<_> = firing.take(settings.policy.grouping.max_subjects).cloned().collect();
+        let observe = investigator.observe(&message.owner, &firing);
+        message.facts = while_renewing(observe, hold_lease(relay, delivery, number)).await.0;
+    }
+    attempt
+}
+
+/// Renews the lease, and returns only if it is lost.
+async fn hold_lease(relay: &Relay, delivery: u64, attempt: u32) {
+    loop {
+        sleep(RENEW_EVERY).await;
+        if relay.engine.renew_delivery(delivery, attempt).await == Ok(false) {
+            return;
         }
     }
 }
@@ -91,14 +133,7 @@ async fn send(relay: &Relay, attempt: Arc<Attempt>, abandon: &CancellationToken)
     let rendered = frozen
         .clone()
         .map_or_else(|| relay.settings().renderer.render(envelope, thread.as_ref()), Ok);
-    let hold_lease = async || {
-        loop {
-            sleep(RENEW_EVERY).await;
-            if relay.engine.renew_delivery(&attempt).await == Ok(false) {
-                break;
-            }
-        }
-    };
+    let hold_lease = || hold_lease(relay, attempt.delivery, attempt.number);
     let channels = relay.channels.load_full();
     let sent = match &rendered {
         Err(fault) => Sent::Refused { reply: format!("it could not be rendered: {fault}") },

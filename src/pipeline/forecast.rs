@@ -1,9 +1,6 @@
 //! What the relay would do with some bodies if they came together, with the switch on and an empty store.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, HashMap},
-};
+use std::collections::{HashMap, HashSet};
 
 use compact_str::CompactString;
 use serde::Serialize;
@@ -14,12 +11,11 @@ use super::{
 };
 use crate::{
     alert::{Fingerprint, Owner, Reduced, Severity, Skipped, Subject},
-    policy::{
-        Account, Action, Destination, Grant, Life, Route, Sighting, Spend, Switch, Usage, grant,
-    },
+    engine::{Admission, records::Outcome, rehearse},
+    policy::{Account, Destination, Grant, Reason, Route, Spend, Switch, Usage, grant},
     prompt::Runbook,
     report::Facts,
-    time::Time,
+    store::StoreError,
 };
 
 /// Subjects of one owner and route that share an investigation.
@@ -28,6 +24,8 @@ pub struct Batch<'a> {
     pub route: &'a Route,
     /// Most severe first.
     pub subjects: Vec<Subject>,
+    /// Those that would join its incident with no run of their own.
+    pub joined: Vec<Subject>,
 }
 
 /// Alerts that lead to no investigation.
@@ -47,87 +45,74 @@ pub struct Forecast<'a> {
 /// Takes bodies one after the other.
 pub struct Forecaster<'a> {
     settings: &'a Settings,
-    seen: Vec<Seen<'a>>,
-    positions: HashMap<Fingerprint, usize>,
+    admissions: Vec<Admission>,
+    /// They are left out, unless they fire again.
+    resolved: Vec<(Fingerprint, LeftOut)>,
     left_out: Vec<LeftOut>,
-}
-
-struct Seen<'a> {
-    subject: Subject,
-    route: &'a Route,
-    life: Life,
 }
 
 impl<'a> Forecaster<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, seen: Vec::new(), positions: HashMap::new(), left_out: Vec::new() }
+        Self { settings, admissions: Vec::new(), resolved: Vec::new(), left_out: Vec::new() }
     }
 
     pub fn add(&mut self, body: Reduced) {
-        for draft in &body.subjects {
-            let subject = self.settings.subject_of(draft);
-            match fate(draft, body.truncated, &Switch::on(), self.settings) {
-                Fate::Admit(route) => self.admit(subject, route, body.group),
-                Fate::Unproven => self.left_out.push(LeftOut::of(&subject, RESOLVED)),
-                Fate::Drop(_) => self.left_out.push(LeftOut::of(&subject, "its route ignores it")),
+        let fate = |draft| fate(draft, body.truncated, &Switch::on(), self.settings);
+        let fates: Vec<_> = body.subjects.iter().map(fate).collect();
+        for (draft, fate) in body.subjects.iter().zip(&fates) {
+            let left_out = |reason| LeftOut::of(&self.settings.subject_of(draft), reason);
+            match fate {
+                Fate::Drop(_) => self.left_out.push(left_out("its route ignores it")),
+                _ if draft.firing == 0 => {
+                    self.resolved.push((draft.fingerprint, left_out(RESOLVED)))
+                }
+                _ => {}
             }
         }
+        let arrivals = self.settings.arrivals(&body.subjects, &fates);
+        self.admissions.push(Admission { group: body.group, arrivals });
         self.left_out.extend(body.skipped.into_iter().map(|Skipped { alertname, reason }| {
             LeftOut { alertname, namespace: None, reason: reason.to_string() }
         }));
     }
 
-    fn admit(&mut self, subject: Subject, route: &'a Route, group: u32) {
-        let position = *self.positions.entry(subject.fingerprint).or_insert_with(|| {
-            self.seen.push(Seen { subject: subject.clone(), route, life: Life::default() });
-            self.seen.len() - 1
-        });
-        let Some(seen) = self.seen.get_mut(position) else { return };
-        if subject.alerts == 0 {
-            seen.life.resolve(group);
-            return;
-        }
-        let sighting = Sighting { severity: subject.severity, alerts: subject.alerts, group };
-        if seen.life.is_resolved() {
-            (seen.subject, seen.route) = (subject, route);
-        } else {
-            seen.route = if subject.severity > seen.subject.severity { route } else { seen.route };
-            seen.subject.absorb(subject);
-        }
-        seen.life.fire(sighting, self.settings.policy.span(route), Time::default());
-    }
-
-    pub fn finish(mut self) -> Forecast<'a> {
-        let policy = &self.settings.policy;
-        let mut lanes = BTreeMap::<_, (_, Vec<_>)>::new();
-        for Seen { subject, route, life } in self.seen {
-            if life.is_resolved() {
-                self.left_out.push(LeftOut::of(&subject, RESOLVED));
-            } else if route.action == Action::Plain {
-                let audience = policy.audience(policy.scope(&subject.owner), route);
-                let to: Vec<_> = audience.iter().map(Destination::to_string).collect();
-                let reason =
-                    format!("its route asks only for a plain notice, to {}", to.join(", "));
-                self.left_out.push(LeftOut::of(&subject, &reason));
-            } else {
-                let lane = lanes.entry((subject.owner.clone(), &route.name));
-                lane.or_insert((route, Vec::new())).1.push(subject);
+    pub fn finish(mut self) -> Result<Forecast<'a>, StoreError> {
+        let (mut batches, mut by_id) = (Vec::<Batch>::new(), HashMap::new());
+        let (policy, mut seen) = (&self.settings.policy, HashSet::new());
+        for investigation in rehearse(policy, self.admissions)? {
+            let (lane, subjects) = (investigation.lane, investigation.subjects);
+            if investigation.outcome != Outcome::Resolved {
+                seen.extend(subjects.iter().map(|subject| subject.fingerprint));
+            }
+            match investigation.outcome {
+                Outcome::Report => {
+                    by_id.insert(investigation.id, batches.len());
+                    let route = policy.routes.named_or_default(&lane.route);
+                    batches.push(Batch { owner: lane.owner, route, subjects, joined: Vec::new() });
+                }
+                Outcome::Joined(id) => {
+                    let batch = by_id.get(&id).and_then(|at| batches.get_mut(*at));
+                    batch.into_iter().for_each(|batch| batch.joined.extend(subjects.clone()));
+                }
+                Outcome::Notice(reason) => {
+                    let to: Vec<_> =
+                        investigation.told.iter().map(Destination::to_string).collect();
+                    let to = to.join(", ");
+                    let reason = match reason {
+                        Reason::PlainRoute => {
+                            format!("its route asks only for a plain notice, to {to}")
+                        }
+                        reason => format!("it gets a plain notice, to {to}. {reason}"),
+                    };
+                    self.left_out.extend(subjects.iter().map(|it| LeftOut::of(it, &reason)));
+                }
+                _ => {}
             }
         }
-        let mut batches = Vec::new();
-        for ((owner, _), (route, mut lane)) in lanes {
-            // A claim takes a lane's critical subjects first, and otherwise keeps their order.
-            lane.sort_by_key(|subject| subject.severity != Severity::Critical);
-            let mut lane = lane.into_iter().peekable();
-            while lane.peek().is_some() {
-                let mut subjects: Vec<_> =
-                    lane.by_ref().take(policy.grouping.max_subjects).collect();
-                subjects.sort_by_key(|subject| Reverse(subject.severity));
-                batches.push(Batch { owner: owner.clone(), route, subjects });
-            }
-        }
-        batches.sort_by_key(|batch| !batch.is_critical());
-        Forecast { batches, left_out: self.left_out }
+        let resolved = self.resolved.into_iter().filter(|(subject, _)| seen.insert(*subject));
+        self.left_out.extend(resolved.map(|(_, left_out)| left_out));
+        batches.sort_by_key(|it| (!it.is_critical(), it.owner.clone(), &it.route.name));
+        Ok(Forecast { batches, left_out: self.left_out })
     }
 }
 
@@ -155,7 +140,7 @@ impl Batch<'_> {
         runbooks: &'a [&'a Runbook],
         facts: &'a [Facts],
     ) -> Job<'a> {
-        let Self { owner, route, subjects } = self;
+        let Self { owner, route, subjects, .. } = self;
         let max_usd = settings.policy.budget.usd_per_investigation;
         Job { owner, route, subjects, runbooks, facts, history: &[], max_usd }
     }

@@ -66,6 +66,9 @@ pub enum Refusal {
 #[derive(Clone, Copy)]
 pub(super) enum Fate<'a> {
     Admit(&'a Route),
+    /// The switch is off, so it is only recorded, and only if it is known.
+    Off(&'a Route),
+    /// Its route ignores it, or the switch is off and it says nothing that could be recorded.
     Drop(NoteKind),
     /// It has resolved alerts only, but the body left others out.
     Unproven,
@@ -77,14 +80,14 @@ pub(super) fn fate<'a>(
     switch: &Switch,
     settings: &'a Settings,
 ) -> Fate<'a> {
-    if !switch.allows(&draft.owner) {
-        return Fate::Drop(NoteKind::SwitchOff);
-    }
     let route = settings.policy.routes.select(draft);
-    match draft.firing {
-        0 if truncated => Fate::Unproven,
-        1.. if route.action == Action::Ignore => Fate::Drop(NoteKind::Ignored),
-        _ => Fate::Admit(route),
+    match (switch.allows(&draft.owner), draft.firing) {
+        (true, 0) if truncated => Fate::Unproven,
+        (true, 1..) if route.action == Action::Ignore => Fate::Drop(NoteKind::Ignored),
+        (true, _) => Fate::Admit(route),
+        (false, 0) if truncated => Fate::Drop(NoteKind::SwitchOff),
+        (false, 1..) if route.action == Action::Ignore => Fate::Drop(NoteKind::SwitchOff),
+        (false, _) => Fate::Off(route),
     }
 }
 
@@ -110,7 +113,12 @@ impl Relay {
             let admitted = if arrivals.is_empty() {
                 Vec::new()
             } else {
-                self.engine.admit(Admission { group: reduced.group, arrivals }).await?
+                let is_off = arrivals.iter().all(|arrival| arrival.is_off);
+                match self.engine.admit(Admission { group: reduced.group, arrivals }).await {
+                    // While off, alerts get 200 even if the store is away.
+                    Err(_) if is_off => Vec::new(),
+                    admitted => admitted?,
+                }
             };
             receipt += self.count(&reduced, &fates, &admitted, &settings);
             refusal = refusal.or(admitted.iter().find_map(|admitted| match admitted {
@@ -140,6 +148,11 @@ impl Relay {
             };
             match *fate {
                 Fate::Unproven => receipt.resolved += resolved,
+                Fate::Off(_) => {
+                    admitted.next();
+                    note(NoteKind::SwitchOff, firing);
+                    off += firing + resolved;
+                }
                 Fate::Drop(kind) => {
                     note(kind, firing);
                     *(if kind == NoteKind::SwitchOff { &mut off } else { &mut receipt.skipped }) +=
@@ -154,7 +167,7 @@ impl Relay {
                             note(NoteKind::Refused, firing);
                             continue;
                         }
-                        Some(Admitted::Resolved) | None => continue,
+                        Some(Admitted::Resolved | Admitted::Off) | None => continue,
                     };
                     note(NoteKind::Duplicate, firing - queued);
                     receipt.queued += queued;
@@ -207,11 +220,14 @@ impl Settings {
         reduce(body, &self.labels, cluster, |draft| may_ignore && ignores(routes.select(draft)))
     }
 
-    fn arrivals(&self, drafts: &[Draft], fates: &[Fate]) -> Vec<Arrival> {
+    pub(super) fn arrivals(&self, drafts: &[Draft], fates: &[Fate]) -> Vec<Arrival> {
         let arrival = |(draft, fate): (&Draft, &Fate)| match fate {
-            Fate::Admit(route) => {
-                Some(Arrival { subject: self.subject_of(draft), route: route.name.clone() })
-            }
+            Fate::Admit(route) | Fate::Off(route) => Some(Arrival {
+                subject: self.subject_of(draft),
+                route: route.name.clone(),
+                ends_at: draft.ends_at,
+                is_off: matches!(fate, Fate::Off(_)),
+            }),
             _ => None,
         };
         drafts.iter().zip(fates).filter_map(arrival).collect()

@@ -106,7 +106,7 @@ async fn carry_out(
         .await
         .unwrap_or_default();
         subjects.retain(|subject| !notified.contains(&subject.fingerprint));
-        if subjects.is_empty() {
+        if subjects.iter().all(|subject| lease.companions.contains(&subject.fingerprint)) {
             return None;
         }
     }

@@ -7,9 +7,9 @@ use tracing::warn;
 
 use super::Settings;
 use crate::{
-    alert::{Fingerprint, Owner, Subject},
+    alert::{Owner, Subject},
     cluster::{Cluster, ClusterError, Observed},
-    engine::{End, Findings},
+    engine::{End, Findings, OnNode},
     holmes::{Ending, Holmes, Progress, Request},
     policy::{Failure, Reason, Route, Usage},
     prompt::{Brief, Prompts, Runbook},
@@ -83,11 +83,7 @@ impl Settings {
 
 impl Investigator<'_> {
     /// The redacted facts, and each subject whose pods are all on one node that may be down.
-    pub async fn observe(
-        &self,
-        owner: &Owner,
-        subjects: &[Subject],
-    ) -> (Vec<Facts>, Vec<(Fingerprint, String)>) {
+    pub async fn observe(&self, owner: &Owner, subjects: &[Subject]) -> (Vec<Facts>, Vec<OnNode>) {
         let observed = match (self.local_cluster(owner), self.settings.reader()) {
             (Some(cluster), Some(reader)) => cluster.facts(subjects, reader).await,
             _ => vec![Observed::default(); subjects.len()],
@@ -98,9 +94,14 @@ impl Investigator<'_> {
             let is_one_unseen_pod =
                 facts.pods.is_empty() && subject.pod_count == 1 && subject.alerts == 1;
             let labelled = subject.label("node").filter(|_| is_one_unseen_pod).map(Into::into);
+            let is_confirmed = down_nodes.as_ref().is_some_and(|it| it.is_confirmed);
             let down_node =
                 down_nodes.filter(|it| it.names.len() == 1).and_then(|mut it| it.names.pop());
-            on_nodes.extend(down_node.or(labelled).map(|node| (subject.fingerprint, node)));
+            on_nodes.extend(down_node.or(labelled).map(|node| OnNode {
+                subject: subject.fingerprint,
+                node,
+                is_confirmed,
+            }));
             if !facts.is_empty() {
                 all_facts.push(facts);
             }

@@ -98,6 +98,7 @@ impl Relay {
         metrics.switch_on.set(self.switch().is_some_and(|switch| switch.is_on()).into());
         metrics.switch_readable.set(self.reading.borrow().readable.into());
         if let Ok(Ok(status)) = timeout(STATUS_TIMEOUT, self.engine.status()).await {
+            metrics.set_aside_records.set(status.set_aside as i64);
             metrics.queued_subjects.set(status.queued as i64);
             metrics.running_investigations.set(status.running as i64);
             metrics.waiting_deliveries.set(status.waiting_deliveries as i64);

@@ -12,6 +12,8 @@ use crate::{
 };
 
 const MAX_WAIT: Duration = HOUR;
+/// A critical subject with no report by then gets its plain notice.
+pub const OVERDUE_AFTER: Duration = Duration::from_mins(5);
 const MAX_GROUP: usize = 200;
 const MAX_BACKOFF: Duration = MINUTE;
 /// Longer than the time between two claims.
@@ -24,11 +26,21 @@ pub struct GroupingConfig {
     #[serde(with = "crate::time::written")]
     pub wait: Duration,
     pub max_subjects: usize,
+    #[serde(with = "crate::time::written")]
+    pub join_within: Duration,
+    #[serde(with = "crate::time::written")]
+    pub resolve_after: Duration,
 }
 
 impl Default for GroupingConfig {
     fn default() -> Self {
-        Self { wait: Duration::from_secs(10), max_subjects: 20 }
+        Self {
+            wait: Duration::from_secs(10),
+            max_subjects: 20,
+            join_within: 30 * MINUTE,
+            // The stock rules have `for: 15m`, so what is still broken is back no sooner.
+            resolve_after: 20 * MINUTE,
+        }
     }
 }
 
@@ -52,6 +64,12 @@ pub struct Wait {
     pub attempts: u8,
     /// When its first run failed, and how its latest did.
     pub failing: Option<(Time, Failure)>,
+}
+
+impl Wait {
+    pub fn overdue_at(&self) -> Option<Time> {
+        self.critical.then(|| self.since + OVERDUE_AFTER)
+    }
 }
 
 /// One Holmes and model that is failing. Everything bound for it waits, and one run at a time probes it.
@@ -110,7 +128,7 @@ pub enum Plan {
         max_usd: f64,
     },
     Notice(Reason),
-    /// It waited through an hour of off, or a reload has made its route ignore it.
+    /// The switch was off for an hour, or a reload has made its route ignore it.
     Drop,
 }
 
@@ -160,6 +178,11 @@ impl Situation {
             _ => (self.now.since(wait.since) >= MAX_WAIT)
                 .then_some(Plan::Notice(Reason::WaitedTooLong)),
         }
+    }
+
+    /// Whether anything may be started or sent for its subjects.
+    pub fn is_active(&self) -> bool {
+        self.off_since.is_none() && self.action != Action::Ignore
     }
 
     /// Whether a subject further back may share `plan`.

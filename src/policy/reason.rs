@@ -66,6 +66,10 @@ pub enum Reason {
          Kubernetes cluster's, they can set cluster_label, or post to /alerts?cluster=NAME."
     )]
     UnknownCluster(String),
+    #[error(
+        "It is critical and has had no report for 5 minutes. One follows as soon as there is one."
+    )]
+    Overdue,
 }
 
 impl Reason {

@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use super::{
     Address, BudgetConfig, Clusters, DedupConfig, Destination, Directory, GroupingConfig, HolmesOf,
-    Mailboxes, Route, Routes, SelfService, Span,
+    Mailboxes, Quiet, Route, Routes, SelfService, Span,
 };
-use crate::{alert::Owner, time::Zone};
+use crate::{
+    alert::{Kind, Owner, Subject},
+    time::{DAY, Zone},
+};
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -37,10 +40,6 @@ impl Policy {
             .filter(|namespace| !self.home_namespaces.iter().any(|home| home == namespace))
     }
 
-    pub fn audience(&self, scope: Option<&str>, route: &Route) -> Vec<Destination> {
-        self.audience_of(&Owner { cluster: None, namespace: scope.map(Into::into) }, scope, route)
-    }
-
     pub fn operators(&self) -> Destination {
         Destination::Mail(self.mailboxes.default_to[0].clone())
     }
@@ -50,16 +49,20 @@ impl Policy {
         self.redirect_to.clone().map(Destination::Mail).filter(|trial| trial != destination)
     }
 
-    pub fn span(&self, route: &Route) -> Span {
-        Span { first: route.window.unwrap_or(self.dedup.window), longest: self.dedup.max_window }
+    pub fn span(&self, subject: &Subject, route: &Route) -> Span {
+        // Each of a CronJob's Jobs can fail anew.
+        let is_cron_job = subject.workload.as_ref().is_some_and(|it| it.kind == Kind::CronJob);
+        let longest =
+            if is_cron_job { self.dedup.max_window.min(DAY) } else { self.dedup.max_window };
+        Span { first: route.window.unwrap_or(self.dedup.window), longest }
+    }
+
+    pub fn quiet(&self) -> Quiet {
+        Quiet { first: self.grouping.resolve_after, longest: self.dedup.window }
     }
 
     pub fn model<'a>(&'a self, route: &'a Route) -> Option<&'a str> {
         route.model.as_deref().or(self.model.as_deref())
-    }
-
-    pub fn engine(&self, route: &Route) -> String {
-        self.engine_of(&Owner::default(), route)
     }
 
     /// Names the Holmes and model for `owner`'s subjects on `route`, since those fail together.
@@ -77,7 +80,7 @@ impl Policy {
     pub fn memory(&self) -> Duration {
         self.routes
             .iter()
-            .map(|route| self.span(route).first)
-            .fold(self.retention.max(self.dedup.max_window), Duration::max)
+            .filter_map(|route| route.window)
+            .fold(self.retention.max(self.dedup.max_window).max(self.dedup.window), Duration::max)
     }
 }

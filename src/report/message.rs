@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Facts, Report};
 use crate::{
-    alert::{Owner, Subject},
+    alert::{Fingerprint, Owner, Severity, Subject},
     policy::{Destination, Reason},
     time::Time,
 };
@@ -22,6 +22,8 @@ pub enum MessageKind {
     Escalated,
     /// A scheduled check that failed, is unknown or, if it passed, has recovered. Without a report it is unknown.
     Check,
+    /// It fires again, more alerts have joined, or the most severe have resolved.
+    Update,
 }
 
 /// What is said about the subjects of one owner.
@@ -32,7 +34,7 @@ pub struct Message {
     pub investigation: u64,
     pub at: Time,
     pub owner: Owner,
-    /// Most severe first.
+    /// Those that it has news of come first, and of those the most severe.
     pub subjects: Vec<Subject>,
     pub facts: Vec<Facts>,
     pub report: Option<Report>,
@@ -41,8 +43,66 @@ pub struct Message {
     /// This is the operators' copy of a run that breached its scope. If the run was stopped, `reason` says why
     /// and the report holds only the audit.
     pub withheld: bool,
-    /// It resolved, fired and resolved again; this is the last follow-up of its window.
+    /// It has come back more than once.
     pub flapping: bool,
+    /// 0 for a message that no store knows.
+    #[serde(default)]
+    pub incident: u64,
+    /// What an update is about.
+    #[serde(default)]
+    pub update: Option<Update>,
+    /// The subjects that have resolved, each with when.
+    #[serde(default)]
+    pub stopped: Vec<(Fingerprint, Time)>,
+    /// Those that nobody has mentioned for a window, each with when it was last heard of.
+    #[serde(default)]
+    pub silent: Vec<(Fingerprint, Time)>,
+    /// Those that are named for the first time, and were not part of its investigation.
+    #[serde(default)]
+    pub joined: Vec<Fingerprint>,
+    /// Of `report`, or of the last one that its recipient may see.
+    #[serde(default)]
+    pub analysis: Option<Analysis>,
+    /// The earlier analysis of the same alerts, which `report` takes the place of.
+    #[serde(default)]
+    pub replaces: Option<Analysis>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Update {
+    /// `quiet` is how long it must now stay resolved before that is said.
+    FiringAgain {
+        returns: u16,
+        quiet: Duration,
+    },
+    Joined,
+    Eased,
+}
+
+/// What a later message says of a report.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Analysis {
+    pub at: Time,
+    /// The alerts that it was about, and the highest of their severities.
+    pub alerts: Vec<String>,
+    pub severity: Severity,
+    pub cause: String,
+    /// Those that its workloads ran.
+    pub revisions: Vec<String>,
+}
+
+impl Message {
+    /// Whether it needs to show the cluster as it is when it is sent.
+    pub fn needs_fresh_facts(&self) -> bool {
+        self.kind == MessageKind::Escalated
+            || self.reason == Some(Reason::Overdue)
+            || matches!(self.update, Some(Update::FiringAgain { .. } | Update::Joined))
+    }
+
+    /// When the subject resolved, if it has.
+    pub fn stopped_at(&self, subject: &Subject) -> Option<Time> {
+        self.stopped.iter().find(|(known, _)| *known == subject.fingerprint).map(|(_, at)| *at)
+    }
 }
 
 /// Why a delivery goes to somebody other than its destination.

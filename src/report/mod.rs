@@ -16,6 +16,6 @@ pub use facts::{
 pub use findings::{
     Audit, Call, CallStatus, CheckResult, Confidence, Cut, History, Report, Rule, ToolCall, Verdict,
 };
-pub use message::{Anchor, Diversion, Envelope, Message, MessageKind, Sent};
+pub use message::{Analysis, Anchor, Diversion, Envelope, Message, MessageKind, Sent, Update};
 pub use redaction::{MASK, RedactionConfig, Redactor};
 pub use verdict::read_check;

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, ops::Range};
 
 use crate::time::Time;
 
-/// The version of keys and records. A later one needs a migration and a test on data of this one.
-pub const FORMAT: u32 = 1;
+/// The version of keys and records. Opening an older store marks it with this one, which keeps older releases out.
+pub const FORMAT: u32 = 2;
 
 /// Never holds stored content, so it is safe to log and to answer with.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -3,9 +3,12 @@
 mod backend;
 mod config;
 mod contact;
+mod encoding;
 mod handle;
 mod key;
+mod memory;
 mod postgres;
+mod set_aside;
 mod sled;
 mod snapshot;
 mod transfer;
@@ -19,12 +22,9 @@ pub use self::{
     config::StoreConfig,
     handle::Store,
     key::{Key, Table},
+    set_aside::SetAside,
     sled::Replacement,
     transfer::{Codec, Export, ExportReader, ImportError},
     txn::Txn,
     worker::{Wakers, Worker},
 };
-pub use crate::engine::End; // TEMP
-pub mod history {
-    pub use crate::engine::Findings;
-} // TEMP

@@ -6,10 +6,15 @@ use std::{
 };
 
 use super::{
-    backend::{Backend, Changes, Order, Result, StoreError},
+    backend::{Backend, Changes, Order, Result},
+    encoding::{decode, encode},
     key::{Key, Table},
+    set_aside::SetAside,
 };
 use crate::time::Time;
+
+type Records<T> = Vec<(Key<T>, T)>;
+pub(super) type Unreadable = (&'static str, Vec<u8>, Vec<u8>);
 
 /// It dereferences to `C`, which is whatever its caller needs beside the records.
 pub struct Txn<'a, C> {
@@ -18,6 +23,8 @@ pub struct Txn<'a, C> {
     /// This process has reached the store without a gap for long enough that live leases have been renewed.
     pub may_reap: bool,
     pub changes: Changes,
+    /// The records that it could not decode: the table, the key and the bytes of each.
+    pub(super) unreadable: Vec<Unreadable>,
     prefetched: HashMap<Vec<u8>, Option<Vec<u8>>>,
     context: C,
 }
@@ -36,19 +43,10 @@ impl<C> DerefMut for Txn<'_, C> {
     }
 }
 
-/// MessagePack arrays: compact, and a later format may add fields at the end.
-pub fn encode<T: Table>(record: &T) -> Result<Vec<u8>> {
-    rmp_serde::to_vec(record).map_err(|_| StoreError::BadRecord(T::NAME))
-}
-
-pub fn decode<T: Table>(bytes: &[u8]) -> Result<T> {
-    rmp_serde::from_slice(bytes).map_err(|_| StoreError::BadRecord(T::NAME))
-}
-
 impl<'a, C> Txn<'a, C> {
     pub(super) fn new(backend: &'a mut dyn Backend, now: Time, may_reap: bool, context: C) -> Self {
-        let (changes, prefetched) = Default::default();
-        Self { backend, now, may_reap, changes, prefetched, context }
+        let (changes, unreadable, prefetched) = Default::default();
+        Self { backend, now, may_reap, changes, unreadable, prefetched, context }
     }
 
     /// Writes are durable, except those of `operation`: a power cut may undo them.
@@ -81,12 +79,38 @@ impl<'a, C> Txn<'a, C> {
         Ok(())
     }
 
+    /// A record that cannot be decoded is set aside, and counts as absent.
     pub fn get<T: Table>(&mut self, key: &Key<T>) -> Result<Option<T>> {
         let key = key.bytes();
-        match self.changes.writes.get(key).or_else(|| self.prefetched.get(key)) {
-            Some(known) => known.as_deref().map(decode).transpose(),
-            None => self.backend.get(&[key])?.pop().flatten().as_deref().map(decode).transpose(),
+        let bytes = match self.changes.writes.get(key).or_else(|| self.prefetched.get(key)) {
+            Some(known) => known.clone(),
+            None => self.backend.get(&[key])?.pop().flatten(),
+        };
+        let Some(bytes) = bytes else { return Ok(None) };
+        match decode(&bytes) {
+            None => self.set_aside((T::NAME, key.to_vec(), bytes)).map(|()| None),
+            record => Ok(record),
         }
+    }
+
+    fn set_aside(&mut self, (table, key, bytes): Unreadable) -> Result<()> {
+        if table != SetAside::NAME {
+            self.put(SetAside::key(&key), &SetAside::new(table, &bytes, self.now))?;
+        }
+        self.write(key.clone(), None);
+        self.unreadable.push((table, key, bytes));
+        Ok(())
+    }
+
+    /// Sets aside what a read could not decode, unless it has been replaced since.
+    pub(super) fn set_aside_if_unchanged(&mut self, record: Unreadable) -> Result<()> {
+        let is_unchanged =
+            self.backend.get(&[&record.1])?.pop().flatten() == Some(record.2.clone());
+        if is_unchanged { self.set_aside(record) } else { Ok(()) }
+    }
+
+    pub fn has_set_aside(&self) -> bool {
+        !self.unreadable.is_empty()
     }
 
     pub fn put<T: Table>(&mut self, key: Key<T>, record: &T) -> Result<()> {
@@ -130,10 +154,23 @@ impl<'a, C> Txn<'a, C> {
         end: &Key<T>,
         order: Order,
         limit: usize,
-    ) -> Result<Vec<(Key<T>, T)>> {
-        if start.bytes() >= end.bytes() {
-            return Ok(Vec::new());
+    ) -> Result<Records<T>> {
+        while start.bytes() < end.bytes() {
+            if let Some(records) = self.try_scan(start, end, order, limit)? {
+                return Ok(records);
+            }
         }
+        Ok(Vec::new())
+    }
+
+    /// None if it set records aside, which leaves the page short.
+    fn try_scan<T: Table>(
+        &mut self,
+        start: &Key<T>,
+        end: &Key<T>,
+        order: Order,
+        limit: usize,
+    ) -> Result<Option<Records<T>>> {
         let own = self.changes.writes.range(start.bytes().to_vec()..end.bytes().to_vec());
         let deleted = own.clone().filter(|(_, value)| value.is_none()).count();
         let stored =
@@ -142,12 +179,21 @@ impl<'a, C> Txn<'a, C> {
             stored.iter().map(|(key, value)| (key, Some(value))).collect();
         merged.extend(own.map(|(key, value)| (key, value.as_ref())));
         let live = merged.into_iter().filter_map(|(key, value)| Some((key, value?)));
-        let typed =
-            |(key, value): (&Vec<u8>, &Vec<u8>)| Ok((Key::raw(key.clone()), decode(value)?));
-        match order {
-            Order::Ascending => live.take(limit).map(typed).collect(),
-            Order::Descending => live.rev().take(limit).map(typed).collect(),
+        let page: Vec<_> = match order {
+            Order::Ascending => live.take(limit).collect(),
+            Order::Descending => live.rev().take(limit).collect(),
+        };
+        let (mut records, mut unreadable) = (Vec::with_capacity(page.len()), Vec::new());
+        for (key, bytes) in page {
+            match decode(bytes) {
+                Some(record) => records.push((Key::raw(key.clone()), record)),
+                None => unreadable.push((T::NAME, key.clone(), bytes.clone())),
+            }
         }
+        if unreadable.is_empty() {
+            return Ok(Some(records));
+        }
+        unreadable.into_iter().try_for_each(|record| self.set_aside(record)).map(|()| None)
     }
 
     /// The first record under `prefix`, from `start` on.

@@ -1,18 +1,21 @@
 //! Runs transactions on one backend, one after the other.
 
 use std::{
+    collections::BTreeMap,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
 };
 
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::{Notify, oneshot};
+use tracing::error;
 
 use super::{
     backend::{Access, Backend, Changes, Result, StoreError, Wake},
     contact::Contact,
+    memory::Memory,
     snapshot::Snapshots,
-    txn::Txn,
+    txn::{Txn, Unreadable},
 };
 
 pub enum Job {
@@ -46,11 +49,17 @@ pub struct Shared {
     pub up: Gauge,
     pub wakers: Wakers,
     contact: Mutex<Contact>,
+    /// What reads could not decode, by key, for the next write to set aside.
+    unreadable: Mutex<BTreeMap<Vec<u8>, Unreadable>>,
 }
 
 impl Shared {
     pub fn new(up: Gauge) -> Arc<Self> {
         Arc::new(Self { up, ..Self::default() })
+    }
+
+    fn unreadable(&self) -> MutexGuard<'_, BTreeMap<Vec<u8>, Unreadable>> {
+        self.unreadable.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn contact(&self) -> MutexGuard<'_, Contact> {
@@ -67,6 +76,10 @@ pub struct Worker {
 impl Worker {
     pub(super) fn new(backend: impl Backend + 'static, shared: Arc<Shared>) -> Self {
         Self { backend: Box::new(backend), snapshots: Snapshots::default(), shared }
+    }
+
+    pub fn in_memory() -> Self {
+        Self::new(Memory::new(), Arc::default())
     }
 
     pub(super) fn run(mut self, jobs: &mpsc::Receiver<Job>) {
@@ -106,15 +119,26 @@ impl Worker {
         let may_reap = access == Access::Write && self.shared.contact().reach(now);
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             let mut tx = Txn::new(&mut *self.backend, now, may_reap, context);
-            Ok((operation(&mut tx)?, tx.changes))
+            if access == Access::Write {
+                let unreadable = std::mem::take(&mut *self.shared.unreadable());
+                unreadable.into_values().try_for_each(|it| tx.set_aside_if_unchanged(it))?;
+            }
+            Ok((operation(&mut tx)?, tx.changes, tx.unreadable))
         }));
         let outcome = outcome
             .unwrap_or_else(|_| Err(StoreError::Unavailable("a transaction panicked".into())));
-        let (result, changes) =
+        let (result, mut changes, mut unreadable) =
             outcome.inspect_err(|_| drop(self.backend.commit(Changes::default())))?;
+        if access == Access::Read {
+            changes = Changes::default();
+            self.shared.unreadable().extend(unreadable.drain(..).map(|it| (it.1.clone(), it)));
+        }
         let wake = changes.wake;
         self.snapshots.preserve(&mut *self.backend, &changes.writes)?;
         self.backend.commit(changes)?;
+        for (table, ..) in unreadable {
+            error!(table, "a stored record could not be read, and was set aside");
+        }
         self.shared.wakers.wake(wake);
         Ok(result)
     }

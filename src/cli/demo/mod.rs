@@ -226,7 +226,7 @@ fn show_prompts(relay: &Relay, body: &str, folder: &Path) -> anyhow::Result<()> 
     let settings = relay.settings();
     let mut forecaster = Forecaster::new(&settings);
     forecaster.add(settings.reduce(Body::parse(body)?, None));
-    let batches = forecaster.finish().batches;
+    let batches = forecaster.finish()?.batches;
     for (number, batch) in (1..=MAX_LISTED).zip(&batches) {
         let name = format!("prompt-{number}.txt");
         fs::write(folder.join(&name), batch.prompt(&settings))?;

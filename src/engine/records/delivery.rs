@@ -2,15 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::queue::LaneName;
+use super::{incident::Statement, queue::LaneName};
 use crate::{
     policy::{Allowance, Destination},
-    report::{Anchor, Envelope},
+    report::{Anchor, Envelope, Message},
     store::Key,
     time::Time,
 };
 
-/// A message that its destination has not yet accepted. Its [`Envelope`] is kept apart, under the same id.
+/// What its destination has not yet accepted. Its [`Envelope`] is kept apart, under the same id, and holds only
+/// the messages that are already written: checks, resends, and what operators get.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Delivery {
     pub id: u64,
@@ -27,6 +28,9 @@ pub struct Delivery {
     pub held: bool,
     /// The deliveries before it in its threads, which must go first. All are older, so none waits for it.
     pub after: Vec<u64>,
+    /// The incidents and recipients whose messages are written only when it is sent.
+    #[serde(default)]
+    pub drafts: Vec<(u64, Destination)>,
 }
 
 impl Delivery {
@@ -89,7 +93,21 @@ impl DeliveryLease {
     }
 }
 
-/// A delivery's content as its first attempt sent it.
+/// A delivery's drafts as an attempt wrote them. It is kept only while the destination may have received that.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Composed {
+    pub at: Time,
+    pub messages: Vec<Message>,
+    pub statements: Vec<Statement>,
+}
+
+impl Composed {
+    pub fn key(delivery: u64) -> Key<Self> {
+        Key::all().number(delivery)
+    }
+}
+
+/// The content that the destination may have received.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rendered(pub String);
 

@@ -1,12 +1,14 @@
 //! What became of a claim, and what its owner and the operators each get of it.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::queue::LaneName;
 use crate::{
     alert::Subject,
     policy::{Destination, Failure, Reason, Usage},
-    report::{Facts, Message, MessageKind, Report},
+    report::{Analysis, Facts, Message, MessageKind, Report},
     store::Key,
     text,
     time::Time,
@@ -22,7 +24,9 @@ pub enum End {
     /// There is no report, and there will be no further attempt.
     Notice(Reason),
     Failed(Failure),
-    /// The switch went off or the relay stopped. `started` is whether Holmes had been asked.
+    /// Its holder crashed or stalled.
+    Lost,
+    /// The switch went off or the relay was stopped. `started` is whether Holmes had been asked.
     Interrupted {
         started: bool,
     },
@@ -44,7 +48,7 @@ impl End {
     pub fn outcome(&self, report: Option<&Report>) -> Outcome {
         match self {
             Self::Failed(failure) => Outcome::BrokeOff(Some(*failure)),
-            Self::Interrupted { .. } => Outcome::BrokeOff(None),
+            Self::Lost | Self::Interrupted { .. } => Outcome::BrokeOff(None),
             _ if report.is_some_and(Report::is_withheld) => Outcome::Withheld,
             Self::Answered => Outcome::Report,
             Self::Notice(reason) => Outcome::Notice(reason.clone()),
@@ -57,7 +61,7 @@ impl End {
             Self::Answered => RunStatus::Withheld,
             Self::Notice(_) => RunStatus::Stopped,
             Self::Failed(_) => RunStatus::Failed,
-            Self::Interrupted { .. } => RunStatus::Interrupted,
+            Self::Lost | Self::Interrupted { .. } => RunStatus::Interrupted,
         }
     }
 
@@ -66,7 +70,7 @@ impl End {
         match self {
             Self::Notice(reason) => Some(reason.clone()),
             Self::Failed(failure) => Some(Reason::HolmesFailing(*failure)),
-            Self::Answered | Self::Interrupted { .. } => None,
+            Self::Answered | Self::Lost | Self::Interrupted { .. } => None,
         }
     }
 }
@@ -85,10 +89,12 @@ pub enum Outcome {
     BrokeOff(Option<Failure>),
     /// It resolved before its run.
     Resolved,
-    /// It waited through an hour of off.
+    /// Dropped: the switch was off for an hour.
     SwitchOff,
     /// A reload made its route ignore it while it waited.
     Ignored,
+    /// It joined an incident with no run of its own. Holds the investigation that speaks for it.
+    Joined(u64),
 }
 
 /// What became of a claim, or of subjects that left the queue without one.
@@ -108,12 +114,18 @@ pub struct Investigation {
     pub usage: Option<Usage>,
     /// The report's one line, if the owner may see it.
     pub cause: String,
-    pub thread: u64,
-    /// Those who get its follow-ups.
+    /// For a check, only the name of its thread.
+    #[serde(alias = "thread")]
+    pub incident: u64,
+    /// Those whom its result was for.
     pub told: Vec<Destination>,
+    /// Only format 1 counted this, and only the migration reads it.
     pub times_resolved: u8,
     /// What happened after it ended, oldest first.
     pub events: Vec<TimelineEntry>,
+    /// An operator gave its withheld report to its owner.
+    #[serde(default)]
+    pub is_released: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -129,40 +141,84 @@ impl Investigation {
         Key::all().number(id)
     }
 
+    /// With no run, at `now`.
+    pub fn new(id: u64, lane: &LaneName, scope: Option<&str>, outcome: Outcome, now: Time) -> Self {
+        Self {
+            id,
+            lane: lane.clone(),
+            queued: now,
+            started: now,
+            ended: now,
+            outcome,
+            subjects: Vec::new(),
+            scope: scope.map(Into::into),
+            model: None,
+            usage: None,
+            cause: String::new(),
+            incident: id,
+            told: Vec::new(),
+            times_resolved: 0,
+            events: Vec::new(),
+            is_released: false,
+        }
+    }
+
     /// Why its owner has no report.
     pub fn reason(&self) -> Option<Reason> {
         match &self.outcome {
             Outcome::Notice(reason) => Some(reason.clone()),
-            Outcome::Withheld => Some(Reason::Withheld),
+            Outcome::Withheld if !self.is_released => Some(Reason::Withheld),
             _ => None,
         }
     }
 
     /// Whether it ended in a report or a notice.
     pub fn has_message(&self) -> bool {
-        self.outcome == Outcome::Report || self.reason().is_some()
+        matches!(self.outcome, Outcome::Report | Outcome::Withheld | Outcome::Notice(_))
     }
 
     /// Whether its run gave an answer that its owner was not sent.
     pub fn is_releasable(&self, findings: &Findings) -> bool {
-        self.outcome == Outcome::Withheld && findings.stopped.is_none()
+        self.outcome == Outcome::Withheld && findings.stopped.is_none() && !self.is_released
     }
 
-    /// A message about it that says nothing of its result.
-    pub fn bare_message(&self, kind: MessageKind, at: Time) -> Message {
-        let (owner, subjects) = (self.lane.owner.clone(), self.subjects.clone());
-        Message { kind, investigation: self.id, at, owner, subjects, ..Message::default() }
+    /// Whether its run found anything that its owner does not get.
+    pub fn is_for_operators_too(&self, findings: &Findings) -> bool {
+        let is_cut = |report: &Report| self.outcome == Outcome::Report && report.was_cut();
+        let is_more = |report: &Report| report.is_withheld() || is_cut(report);
+        !self.is_released && findings.report.as_ref().is_some_and(is_more)
+    }
+
+    /// Its report as its owner may read it.
+    fn owners_report(&self, findings: &Findings) -> Option<Report> {
+        match findings.report.as_ref()? {
+            report if self.is_released => Some(report.clone()),
+            report => (self.outcome == Outcome::Report).then(|| report.for_owner()),
+        }
+    }
+
+    /// What later messages to its owner may say of its report.
+    pub fn analysis(&self, findings: &Findings) -> Option<Analysis> {
+        let alerts: BTreeSet<_> = self.subjects.iter().map(Subject::alertname).collect();
+        Some(Analysis {
+            at: self.ended,
+            alerts: alerts.into_iter().map(Into::into).collect(),
+            severity: self.subjects.iter().map(|subject| subject.severity).max()?,
+            cause: self.owners_report(findings)?.verdict.headline(),
+            revisions: findings.facts.iter().filter_map(|facts| facts.revision.clone()).collect(),
+        })
     }
 
     /// What its owner is sent. Nothing of a run gets into it unless the run ended in a report.
     pub fn message(&self, findings: &Findings, at: Time) -> Message {
-        let report = findings.report.as_ref().filter(|_| self.outcome == Outcome::Report);
-        self.message_with(findings, report.map(Report::for_owner), self.reason(), at)
+        let message = self.message_with(findings, self.owners_report(findings), self.reason(), at);
+        Message { analysis: self.analysis(findings), ..message }
     }
 
     /// All that the run found, whatever the audit said.
-    pub fn whole_message(&self, findings: &Findings, at: Time) -> Message {
-        self.message_with(findings, findings.report.clone(), findings.stopped.clone(), at)
+    pub fn operators_message(&self, findings: &Findings, at: Time) -> Message {
+        let (report, reason) = (findings.report.clone(), findings.stopped.clone());
+        Message { withheld: true, ..self.message_with(findings, report, reason, at) }
     }
 
     fn message_with(
@@ -184,7 +240,13 @@ impl Investigation {
             facts: findings.facts.iter().filter(is_listed).cloned().collect(),
             report,
             reason,
-            ..self.bare_message(kind, at)
+            kind,
+            investigation: self.id,
+            incident: self.incident,
+            at,
+            owner: self.lane.owner.clone(),
+            subjects: self.subjects.clone(),
+            ..Message::default()
         }
     }
 

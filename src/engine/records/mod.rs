@@ -2,8 +2,9 @@
 
 mod counters;
 mod delivery;
+mod incident;
 mod investigation;
 mod queue;
 mod totals;
 
-pub use self::{counters::*, delivery::*, investigation::*, queue::*, totals::*};
+pub use self::{counters::*, delivery::*, incident::*, investigation::*, queue::*, totals::*};

@@ -78,6 +78,9 @@ pub struct Lane {
     /// Its owner's [`Ledger::served`].
     pub served: u64,
     pub off_since: Option<Time>,
+    /// When a critical subject may next be overdue, and the ticket from which to look for it.
+    #[serde(default)]
+    pub overdue: Option<(Time, u64)>,
 }
 
 impl Lane {
@@ -117,6 +120,18 @@ pub struct Lease {
     pub expires: Time,
     /// So far. It is what a crash is charged.
     pub usage: Usage,
+    /// None until its subjects have one.
+    #[serde(default)]
+    pub incident: Option<u64>,
+    /// When the next critical subject that waits for it is overdue.
+    #[serde(default)]
+    pub overdue_at: Option<Time>,
+    /// How many subjects have come to wait for its result.
+    #[serde(default)]
+    pub followers: usize,
+    /// The other firing subjects of its incident, which are in its prompt but are not claimed.
+    #[serde(default)]
+    pub companions: Vec<Fingerprint>,
 }
 
 impl Lease {
@@ -140,6 +155,16 @@ pub struct Leased(pub Vec<Waiting>);
 impl Leased {
     pub fn key(id: u64) -> Key<Self> {
         Key::all().number(id)
+    }
+}
+
+/// Queued subjects that wait for a lease's result, out of their lane's way.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Followers(pub Vec<Waiting>);
+
+impl Followers {
+    pub fn range(lease: u64) -> Key<Self> {
+        Key::all().number(lease)
     }
 }
 

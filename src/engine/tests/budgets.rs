@@ -71,17 +71,15 @@ async fn a_spent_budget_gives_one_notice_a_window_and_a_run_once_it_rolls() {
         (World::new("budget: {investigations_per_day: 1}").await, alert("shop", "cart"));
     world.reported(&alert("pay", "api")).await;
     world.wait(HOUR * 21);
-    let mut runs = Vec::new();
+    let (mut runs, mut delivered) = (Vec::new(), Vec::new());
     for _ in 0..60 {
         world.fire(&cart).await;
         runs.push(world.work().await);
+        delivered.extend(world.delivered().await);
         world.wait(MINUTE * 5);
     }
     assert_eq!((runs.iter().sum::<usize>(), runs[36]), (1, 1));
-    assert_eq!(
-        world.delivered().await,
-        ["plain to shop@example.com", "report to shop@example.com"]
-    );
+    assert_eq!(delivered, ["plain to shop@example.com", "report to shop@example.com"]);
 }
 
 #[tokio::test]

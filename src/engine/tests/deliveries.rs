@@ -16,10 +16,11 @@ async fn waiting_report(config: &str) -> World {
 }
 
 #[tokio::test]
-async fn a_retry_has_the_key_and_content_of_the_first_attempt_even_after_a_crash() {
+async fn what_may_have_arrived_keeps_its_key_and_content_even_after_a_crash() {
     let mut world = waiting_report("").await;
     let first = world.attempt().await.unwrap();
-    world.settle(&first, retry()).await;
+    world.settle(&first, Sent::Unconfirmed { reply: "no answer".into() }).await;
+    world.resolve(&alert("shop", "cart")).await;
     assert!(world.attempt().await.is_none());
     world.wait(DAY * 2);
     world.attempt().await.unwrap();
@@ -28,8 +29,8 @@ async fn a_retry_has_the_key_and_content_of_the_first_attempt_even_after_a_crash
     assert_eq!((&third.envelope, third.frozen.as_deref()), (&first.envelope, Some("attempt 1")));
     world.accept(&third).await;
     assert_eq!(
-        (world.engine.status().await.unwrap().waiting_deliveries, world.work().await),
-        (0, 0)
+        (world.delivered().await, world.work().await),
+        (vec!["resolved to shop@example.com".into()], 0)
     );
 }
 
@@ -67,29 +68,48 @@ async fn a_follow_up_waits_for_the_message_that_it_follows() {
 }
 
 #[tokio::test]
-async fn the_messages_of_a_thread_keep_their_order_through_a_retry() {
+async fn what_did_not_arrive_is_written_anew_or_not_at_all() {
     let world = World::new("").await;
     world.reported(&alert("shop", "cart")).await;
     world.fire(&critical("shop", "cart")).await;
     world.settle(&world.attempt().await.unwrap(), retry()).await;
     world.resolve(&alert("shop", "cart")).await;
-    assert!(world.attempt().await.is_none());
     world.wait(MINUTE);
-    assert_eq!(
-        world.delivered().await,
-        ["escalated to shop@example.com", "resolved to shop@example.com"]
-    );
+    assert_eq!(world.delivered().await, ["resolved to shop@example.com"]);
 }
 
 #[tokio::test]
-async fn a_new_incident_or_a_new_subject_starts_a_new_thread() {
+async fn held_notices_never_go_as_firing_once_that_is_over_or_while_the_switch_is_off() {
+    let mut world = World::new("routes: [{matchers: [], action: plain}]").await;
+    let subjects: Vec<_> = (0..8).map(|n| alert("shop", &format!("app-{n}"))).collect();
+    for subject in &subjects {
+        world.fire(subject).await;
+        world.work().await;
+    }
+    assert_eq!(world.deliver().await.len(), 5);
+    world.resolve(&subjects[6]).await;
+    world.switch = Switch::default();
+    world.wait(MINUTE);
+    assert_eq!(world.delivered().await, [""; 0]);
+    assert_eq!(world.engine.status().await.unwrap().waiting_deliveries, 0);
+
+    world.switch = Switch::on();
+    world.wait(MINUTE * 5);
+    let sent = world.deliver().await;
+    let named = sent.iter().flat_map(|it| &it.messages).flat_map(|it| it.subjects.clone());
+    assert_eq!(named.collect::<Vec<_>>(), [subjects[5].clone(), subjects[7].clone()]);
+}
+
+#[tokio::test]
+async fn a_new_episode_starts_a_new_thread() {
     let (world, cart) = (World::new("").await, alert("shop", "cart"));
     world.reported(&cart).await;
     world.resolve(&cart).await;
     world.deliver().await;
-    for subjects in [vec![cart.clone()], vec![cart, alert("shop", "search")]] {
+    // The first time it had resolved, and the second time it only stopped coming.
+    for _ in 0..2 {
         world.wait(HOUR * 7);
-        world.post(0, subjects).await;
+        world.fire(&Subject { starts_at: Some(world.now()), ..cart.clone() }).await;
         world.work().await;
         let attempt = world.attempt().await.unwrap();
         assert_eq!(
@@ -195,7 +215,7 @@ async fn a_delivery_whose_sender_stalls_is_taken_over() {
     let stalled = world.attempt().await.unwrap();
     world.tick(16).await;
     let successor = world.attempt().await.unwrap();
-    assert_eq!(world.engine.renew_delivery(&stalled).await, Ok(false));
+    assert_eq!(world.engine.renew_delivery(stalled.delivery, stalled.number).await, Ok(false));
     world.settle(&stalled, refused()).await;
     world.accept(&successor).await;
     assert_eq!(world.delivered().await, [""; 0]);

@@ -163,11 +163,12 @@ async fn nothing_of_a_withheld_run_reaches_its_owner_unless_it_is_released() {
     world.fire(&cart).await;
     let claim = world.claim_one().await;
     world.finish(&claim, End::Answered, findings(0.1, &["billing"])).await;
+    let mut sent = world.deliver().await;
     world.fire(&critical("shop", "cart")).await;
+    sent.extend(world.deliver().await);
     world.engine.resend(claim.lease.id, false).await.unwrap().unwrap();
     world.resolve(&cart).await;
     world.wait(HOUR * 6);
-    let mut sent = Vec::new();
     while world.engine.status().await.unwrap().waiting_deliveries > 0 {
         sent.extend(world.deliver().await);
         world.wait(SECOND);
@@ -237,10 +238,22 @@ async fn a_retry_keeps_the_route_that_a_label_chose_before_it_was_redacted() {
         World::new("routes: [{name: vip, matchers: [customer=acme], to: [vip@example.com]}]").await;
     let subject = Subject::example(&[("namespace", "shop"), ("customer", "[redacted]")]);
     let subject = Subject { route: Some("vip".into()), ..subject };
-    let arrivals = vec![Arrival { subject, route: "vip".into() }];
+    let arrivals = vec![Arrival { subject, route: "vip".into(), ..Arrival::default() }];
     world.engine.admit(Admission { group: 0, arrivals }).await.unwrap();
     let claim = world.claim_one().await;
     world.finish(&claim, End::Interrupted { started: true }, Findings::default()).await;
     world.work().await;
     assert_eq!(world.delivered().await, ["report to vip@example.com"]);
+}
+
+#[tokio::test]
+async fn an_orderly_stop_is_charged_but_uses_up_no_attempt() {
+    let world = World::new("").await;
+    world.fire(&alert("shop", "cart")).await;
+    for _ in 0..5 {
+        let stopped = End::Interrupted { started: true };
+        world.finish(&world.claim_one().await, stopped, findings(0.5, &[])).await;
+    }
+    assert_eq!(world.engine.status().await.unwrap().spent.usd, 2.5);
+    assert_eq!((world.work().await, world.deliver().await.len()), (1, 1));
 }

@@ -53,30 +53,76 @@ async fn past_sixteen_groups_a_subject_only_expires() {
 }
 
 #[tokio::test]
-async fn flapping_adds_one_follow_up_a_window() {
-    let (world, cart) = (World::new("").await, alert("shop", "cart"));
-    world.reported(&cart).await;
-    for _ in 0..10 {
-        world.resolve(&cart).await;
-        assert_eq!(world.fire(&cart).await, Admitted::Duplicate);
-    }
-    let flapping: Vec<_> =
-        world.deliver().await.iter().map(|sent| sent.messages[0].flapping).collect();
-    assert_eq!(flapping, [false, true]);
+async fn late_copies_from_a_pair_of_alertmanagers_change_nothing() {
+    let world = World::new("").await;
+    let episode = |world: &World| Subject { starts_at: Some(world.now()), ..alert("shop", "cart") };
+    let first = episode(&world);
+    world.reported(&first).await;
+    world.wait(HOUR * 7);
+    let ended = world.now();
+    world.resolve_at(ended, &first).await;
+    world.wait(SECOND * 5);
+    assert_eq!(world.fire(&first).await, Admitted::Duplicate, "it would have bought a run");
+    world.resolve_at(ended, &first).await;
+    assert_eq!(world.delivered().await, ["resolved to shop@example.com"]);
+
+    world.wait(MINUTE);
+    assert_eq!((world.fire(&episode(&world)).await, world.work().await), (Admitted::Queued, 1));
+    world.resolve_at(ended, &first).await;
+    assert_eq!(world.delivered().await, ["report to shop@example.com"]);
 }
 
 #[tokio::test]
-async fn a_rising_severity_tells_the_old_recipients_and_gives_new_ones_the_report() {
-    let world = World::new(ON_CALL).await;
+async fn a_firing_is_not_late_in_another_group_at_a_tie_or_after_five_minutes() {
+    for (group, started_before, seconds) in [(1, 60, 5), (0, 0, 5), (0, 60, 300)] {
+        let (world, cart) = (World::new("").await, alert("shop", "cart"));
+        world.reported(&cart).await;
+        let ended = world.now();
+        world.resolve_at(ended, &cart).await;
+        world.deliver().await;
+        world.wait(SECOND * seconds);
+        let starts_at = Some(ended.before(SECOND * started_before));
+        world.post(group, [Subject { starts_at, ..cart }]).await;
+        assert_eq!(world.delivered().await, ["update to shop@example.com"], "{group} {seconds}");
+    }
+}
+
+#[tokio::test]
+async fn a_resend_after_the_resolution_says_so_and_is_not_followed_up() {
+    let (world, cart) = (World::new("").await, alert("shop", "cart"));
+    let id = world.reported(&cart).await.messages[0].investigation;
+    world.resolve(&cart).await;
+    world.deliver().await;
+    world.engine.resend(id, false).await.unwrap().unwrap();
+    let sent = world.deliver().await;
+    assert_eq!((sent.len(), sent[0].messages[0].stopped_at(&cart)), (1, Some(world.now())));
+}
+
+#[tokio::test]
+async fn a_retry_replaces_the_report_and_is_declined_if_there_would_be_no_run() {
+    let world = World::new("budget: {investigations_per_day: 2, critical_reserve: 0}").await;
+    let id = world.reported(&alert("shop", "cart")).await.messages[0].investigation;
+    world.engine.retry(id, Switch::on()).await.unwrap().unwrap();
+    world.work().await;
+    assert_eq!(world.deliver().await[0].messages[0].replaces.as_ref().unwrap().cause, CAUSE);
+
+    let declined = world.engine.retry(id, Switch::on()).await.unwrap().unwrap_err();
+    assert!(declined.to_string().contains("budget.investigations_per_day"), "{declined}");
+}
+
+#[tokio::test]
+async fn a_rising_severity_is_told_once_however_it_wavers() {
+    let world = World::new(&format!("grouping: {{wait: 0s}}\n{ON_CALL}")).await;
     world.reported(&alert("shop", "cart")).await;
     for subject in [critical("shop", "cart"), alert("shop", "cart"), critical("shop", "cart")] {
         assert_eq!((world.fire(&subject).await, world.work().await), (Admitted::Duplicate, 0));
     }
     assert_eq!(
         world.delivered().await,
-        ["escalated to shop@example.com", "report to oncall@example.com"]
+        ["escalated to shop@example.com", "escalated to oncall@example.com"]
     );
     world.resolve(&alert("shop", "cart")).await;
+    world.wait(MINUTE * 80);
     assert_eq!(
         world.delivered().await,
         ["resolved to shop@example.com", "resolved to oncall@example.com"]
@@ -91,12 +137,12 @@ async fn what_happens_during_the_run_is_followed_up_after_its_report() {
     world.fire(&critical("shop", "cart")).await;
     world.resolve(&cart).await;
     world.complete(&claim).await;
-    let mut delivered = world.delivered().await;
-    world.wait(SECOND);
-    delivered.extend(world.delivered().await);
-    let to_owner: Vec<_> =
-        delivered.iter().filter_map(|sent| sent.strip_suffix(" to shop@example.com")).collect();
-    assert_eq!((to_owner[0], to_owner.len(), delivered.len()), ("report", 3, 5));
+    let sent = world.deliver().await;
+    assert!(sent.iter().all(|it| it.messages[0].stopped_at(&cart).is_some()));
+    let kinds = ["report", "resolved"];
+    let expected =
+        kinds.map(|kind| ["shop", "oncall"].map(|to| format!("{kind} to {to}@example.com")));
+    assert_eq!(summary(&sent), expected.concat());
 }
 
 #[tokio::test]
@@ -161,7 +207,7 @@ async fn a_rise_is_told_although_the_window_has_had_its_notice() {
     }
     assert_eq!(
         world.delivered().await,
-        ["escalated to shop@example.com", "plain to oncall@example.com"]
+        ["escalated to shop@example.com", "escalated to oncall@example.com"]
     );
 }
 

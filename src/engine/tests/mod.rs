@@ -10,6 +10,8 @@ mod random;
 mod reloads;
 mod replicas;
 mod searches;
+mod set_aside;
+mod timelines;
 mod totals;
 mod transfer;
 mod why;

@@ -138,6 +138,7 @@ async fn off_claims_nothing_and_an_hour_of_it_drops_the_queue_with_a_record() {
     world.work().await;
     assert_eq!((world.engine.status().await.unwrap().queued, world.given_up("switch_off")), (0, 1));
     assert_eq!(world.delivered().await, ["report to pay@example.com"]);
+    world.switch = Switch::on();
     assert_eq!(world.fire(&cart).await, Admitted::Queued, "it was never marked as seen");
 }
 
@@ -149,7 +150,7 @@ async fn pods_on_a_node_that_is_down_get_a_notice_until_they_outlast_its_alert()
     world.reported(&node).await;
     world.post(0, [cart.clone(), search.clone()]).await;
     let claim = world.claim_one().await;
-    let on_nodes = vec![(cart.fingerprint, "n1".into()), (search.fingerprint, "n2".into())];
+    let on_nodes = vec![on_node(&cart, "n1", true), on_node(&search, "n2", true)];
     assert_eq!(
         world.engine.notify_node_down(claim.lease.id, on_nodes, Vec::new()).await.unwrap(),
         [cart.fingerprint]
@@ -189,4 +190,21 @@ async fn a_run_starts_although_hundreds_of_notices_wait_ahead_of_it() {
         from = found.swept_to;
     }
     assert_eq!(runs, 1);
+}
+
+#[tokio::test]
+async fn a_nodes_alert_that_never_resolves_counts_for_45_minutes_unless_the_api_server_confirms_it()
+{
+    for (minutes, is_confirmed, notices) in [(44, false, 1), (45, false, 0), (300, true, 1)] {
+        let (world, cart) = (World::new("").await, alert("shop", "cart"));
+        world
+            .reported(&Subject::example(&[("alertname", "KubeNodeNotReady"), ("node", "n1")]))
+            .await;
+        world.wait(MINUTE * minutes);
+        world.fire(&cart).await;
+        let (id, on_nodes) =
+            (world.claim_one().await.lease.id, vec![on_node(&cart, "n1", is_confirmed)]);
+        let notified = world.engine.notify_node_down(id, on_nodes, Vec::new()).await.unwrap();
+        assert_eq!(notified.len(), notices, "{minutes} {is_confirmed}");
+    }
 }

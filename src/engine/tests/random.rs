@@ -10,10 +10,11 @@ use crate::{
     engine::{
         context::Tx,
         records::{
-            Amendment, Delivery, DeliveryLease, DeliveryTurn, Entry, Lane, Leased, Turn, life_key,
+            Amendment, Delivery, DeliveryLease, DeliveryTurn, Entry, Followers, Incident, Lane,
+            Leased, Turn, life_key,
         },
     },
-    policy::Life,
+    policy::{Destination, Life},
     store::{Key, Order, Result, Table},
 };
 
@@ -56,6 +57,7 @@ fn event() -> impl Strategy<Value = Event> {
     let replies = select(vec![
         Sent::Accepted { anchor: None },
         Sent::Retry { reply: "451".into(), after: None },
+        Sent::Unconfirmed { reply: "no answer".into() },
         Sent::Refused { reply: "550".into() },
     ]);
     let waits = select(vec![SECOND * 10, MINUTE, MINUTE * 16, MINUTE * 16, HOUR, WINDOW]);
@@ -70,7 +72,7 @@ fn event() -> impl Strategy<Value = Event> {
         3 => replies.prop_map(Event::Deliver),
         5 => waits.prop_map(Event::Wait),
         1 => proptest::bool::weighted(0.7).prop_map(Event::Switch),
-        2 => select(ROUTES.to_vec()).prop_map(Event::Reload),
+        1 => select(ROUTES.to_vec()).prop_map(Event::Reload),
         1 => Just(Event::Crash),
         1 => Just(Event::Expire),
     ]
@@ -83,12 +85,13 @@ fn config(routes: &str) -> String {
     )
 }
 
-/// The first is a node that is down.
+/// The first is a node that is down, and two share a workload.
 fn subject(number: usize, severity: &str) -> Subject {
     let name = format!("app-{number}");
+    let (name, alert) = if number == 4 { ("app-3".into(), "Slow") } else { (name, "Down") };
     let place = match number {
         0 => [("alertname", "KubeNodeNotReady"), ("node", "node-1"), ("job", "kubelet")],
-        1..=4 => [("alertname", "Down"), ("namespace", "shop"), ("deployment", &name)],
+        1..=4 => [("alertname", alert), ("namespace", "shop"), ("deployment", &name)],
         _ => [("alertname", "Down"), ("namespace", "billing"), ("deployment", &name)],
     };
     Subject::example(&[&place[..], &[("severity", severity)]].concat())
@@ -104,17 +107,17 @@ struct Game {
     paid: Vec<Time>,
     breaches: BTreeSet<u64>,
     sent: Vec<Envelope>,
+    has_reloaded: bool,
 }
 
 impl Game {
     async fn play(&mut self, event: Event) {
-        let is_on = self.world.switch.is_on();
         match event {
-            Event::Fire { subject: number, group, severity } if is_on => {
+            Event::Fire { subject: number, group, severity } => {
                 self.world.post(group, [subject(number, severity)]).await;
                 self.firing.insert((number, group), subject(number, severity));
             }
-            Event::Resolve { subject: number, group } if is_on => {
+            Event::Resolve { subject: number, group } => {
                 self.world.resolve_in(group, &subject(number, "warning")).await;
                 self.firing.remove(&(number, group));
             }
@@ -126,15 +129,20 @@ impl Game {
             Event::NodeDown => self.notify_node_down().await,
             Event::Deliver(reply) => {
                 if let Some(attempt) = self.world.attempt().await {
+                    if !matches!(reply, Sent::Retry { .. }) {
+                        self.sent.push(attempt.envelope.clone());
+                    }
                     self.world.settle(&attempt, reply).await;
-                    self.sent.push(attempt.envelope.clone());
                 }
             }
             Event::Wait(span) => self.world.wait(span),
             Event::Switch(on) => {
                 self.world.switch = if on { Switch::on() } else { Switch::default() }
             }
-            Event::Reload(routes) => self.world.reload(&config(routes)),
+            Event::Reload(routes) => {
+                self.world.reload(&config(routes));
+                self.has_reloaded = true;
+            }
             Event::Crash => {
                 self.world.restart().await;
                 let lost = std::mem::replace(&mut self.claims, self.world.claim().await);
@@ -159,7 +167,8 @@ impl Game {
             return self.world.finish(&claim, end, Findings::default()).await;
         }
         self.pay();
-        for subject in claim.subjects.iter().filter(|_| is_finished) {
+        let is_claimed = |it: &&Subject| !claim.lease.companions.contains(&it.fingerprint);
+        for subject in claim.subjects.iter().filter(is_claimed).filter(|_| is_finished) {
             let earlier = self.finished.insert(subject.fingerprint, claim.lease.started);
             assert!(earlier.is_none_or(|at| claim.lease.started.since(at) >= WINDOW), "paid twice");
         }
@@ -181,43 +190,97 @@ impl Game {
             claim.lease.max_usd().is_some() && claim.lease.lane.owner.namespace.is_some()
         };
         let Some(claim) = self.claims.iter_mut().find(is_of_pods) else { return };
-        let on_nodes = vec![(claim.subjects[0].fingerprint, "node-1".into())];
+        let on_nodes = vec![on_node(&claim.subjects[0], "node-1", true)];
         let notified =
             self.world.engine.notify_node_down(claim.lease.id, on_nodes, Vec::new()).await.unwrap();
         claim.subjects.retain(|subject| !notified.contains(&subject.fingerprint));
-        self.claims.retain(|claim| !claim.subjects.is_empty());
+        self.claims.retain(|claim| claim.subjects.len() > claim.lease.companions.len());
     }
 
     /// With the switch on and nothing failing, Alertmanager repeats what fires and all work is seen through.
     async fn calm_down(&mut self) {
         self.world.switch = Switch::on();
-        for ((_, group), subject) in &self.firing {
-            self.world.post(*group, [subject.clone()]).await;
-        }
-        for _ in 0..100 {
+        let end = self.world.now() + WINDOW + HOUR;
+        for _ in 0..200 {
+            for ((_, group), subject) in &self.firing {
+                self.world.post(*group, [subject.clone()]).await;
+            }
             self.play(Event::Claim).await;
             while !self.claims.is_empty() {
                 self.play(Event::End { claim: 0, end: End::Answered, is_breach: false }).await;
+                self.play(Event::Claim).await;
             }
             self.sent.extend(self.world.deliver().await);
             let status = self.world.engine.status().await.unwrap();
-            if status.queued + status.waiting_deliveries == 0 {
+            if status.queued + status.waiting_deliveries == 0 && self.world.now() > end {
                 return;
             }
-            self.world.wait(MINUTE * 2);
+            self.world.wait(if self.world.now() > end { MINUTE * 2 } else { HOUR });
         }
         panic!("work is stuck");
     }
 
-    fn check_messages(&self) {
-        let messages = || self.sent.iter().flat_map(|envelope| &envelope.messages);
-        for firing in self.firing.values() {
-            let alarms = messages().filter(|message| message.kind != MessageKind::Resolved);
-            let told = alarms.flat_map(|message| &message.subjects);
-            let highest =
-                told.filter(|it| it.fingerprint == firing.fingerprint).map(|it| it.severity).max();
-            assert!(highest >= Some(firing.severity), "nobody was told of {firing:?}");
+    /// What each recipient last heard of each subject in each incident: the severity at which it fired, or none.
+    fn last_words(&self) -> BTreeMap<(u64, &Destination, Fingerprint), Option<Severity>> {
+        let mut words = BTreeMap::new();
+        for Envelope { destination, diversion, messages, .. } in &self.sent {
+            // A refused message counts as told, and its copy for the operators may be late.
+            for message in messages.iter().filter(|it| diversion.is_none() && !it.withheld) {
+                for subject in &message.subjects {
+                    let word = message.stopped_at(subject).is_none().then_some(subject.severity);
+                    words.insert((message.incident, destination, subject.fingerprint), word);
+                }
+            }
         }
+        words
+    }
+
+    async fn check_last_words(&self) {
+        let mut firing = BTreeMap::new();
+        for subject in self.firing.values() {
+            let highest = firing.entry(subject.fingerprint).or_insert(subject);
+            *highest = if subject.severity > highest.severity { subject } else { highest };
+        }
+        let read = self.world.engine.read(|tx| {
+            let mut members = Vec::new();
+            for incident in tx.list::<Incident>(&Key::all())? {
+                for member in &incident.members {
+                    let life = tx.get(&life_key(member))?.unwrap_or_default();
+                    members.extend(
+                        (life.incident() == Some(incident.id)).then_some((*member, incident.id)),
+                    );
+                }
+            }
+            Ok(BTreeMap::from_iter(members))
+        });
+        let (incidents, words) = (read.await.unwrap(), self.last_words());
+        let is_current =
+            |(incident, _, subject): &&(u64, _, _)| incidents.get(subject) == Some(incident);
+        for key @ (incident, to, subject) in words.keys().filter(is_current) {
+            let own = words.keys().filter(is_current).filter(|it| (it.0, it.1) == (*incident, *to));
+            let truth = |key: &(u64, _, Fingerprint)| firing.get(&key.2).map(|it| it.severity);
+            assert!(words[key] >= truth(key), "{to} last heard less of {subject} than is true");
+            let highest = own.clone().map(|key| words[key]).max();
+            assert_eq!(
+                highest,
+                own.map(truth).max(),
+                "the last word to {to} of incident {incident}"
+            );
+        }
+        let policy = self.world.engine.policy();
+        for subject in firing.values() {
+            let heard =
+                words.iter().filter(|(key, word)| key.2 == subject.fingerprint && word.is_some());
+            let heard: Vec<_> = heard.map(|(key, _)| key.1).collect();
+            let (scope, route) = (policy.scope(&subject.owner), policy.routes.of(subject));
+            let audience = policy.audience_of(&subject.owner, scope, route);
+            // After a reload, a route's new recipients hear of it with its next report.
+            let is_named = audience.iter().all(|to| heard.contains(&to)) || self.has_reloaded;
+            assert!(is_named && !heard.is_empty(), "{audience:?} were not told of {subject:?}");
+        }
+    }
+
+    fn check_privacy(&self) {
         for Envelope { destination, messages, .. } in &self.sent {
             for message in messages {
                 assert!(message.subjects.iter().all(|it| it.owner == messages[0].owner));
@@ -242,8 +305,11 @@ fn disagreements(tx: &mut Tx) -> Result<Vec<&'static str>> {
     let life = |subject: &Subject| lives.get(life_key(&subject.fingerprint).bytes());
     let count = |is: fn(&Life) -> bool| lives.values().filter(|life| is(life)).count();
     let (entries, lanes) = (all::<Entry>(tx)?, tx.list::<Lane>(&Key::all())?);
-    let waiting = entries.iter().flat_map(|(_, entry)| &entry.0);
-    let live = waiting.filter(|it| life(&it.subject).is_some_and(|l| l.ticket == Some(it.ticket)));
+    let followers = tx.list::<Followers>(&Key::all())?;
+    let waiting =
+        entries.iter().flat_map(|(_, entry)| &entry.0).chain(followers.iter().flat_map(|it| &it.0));
+    let live =
+        waiting.filter(|it| life(&it.subject).is_some_and(|l| l.ticket() == Some(it.ticket)));
     let has_head = |key: &[u8]| {
         lanes.iter().any(|lane| {
             let mut ranks = lane.heads.iter().zip([true, false]).filter(|(head, _)| head.is_some());
@@ -256,14 +322,13 @@ fn disagreements(tx: &mut Tx) -> Result<Vec<&'static str>> {
     let leased: Vec<_> = tx.list::<Leased>(&Key::all())?.into_iter().flat_map(|it| it.0).collect();
     let amendments = tx.list::<Amendment>(&Key::all())?;
     let deliveries = all::<Delivery>(tx)?.len();
-    let queued = count(|life| life.ticket.is_some());
+    let queued = count(|life| life.ticket().is_some());
     let rules = [
         ("the queued are counted", tx.counters.queued == queued as u64),
         ("the queued have one entry each", live.count() == queued),
         ("an entry has a lane", entries.iter().all(|(key, _)| has_head(key))),
         ("a lane has one turn", turns == lanes.iter().map(|it| it.turn().into_bytes()).collect()),
-        ("the running are leased", leased.len() == count(|life| life.running)),
-        ("none is queued and running", count(|life| life.running && life.ticket.is_some()) == 0),
+        ("the running are leased", leased.len() == count(Life::is_running)),
         ("three attempts at most", count(|life| life.attempts() > 3) == 0),
         (
             "the amended are busy",
@@ -284,23 +349,27 @@ async fn tables_in_use(world: &World) -> BTreeSet<String> {
     lines.filter_map(|line| Some(line["table"].as_str()?.into())).collect()
 }
 
-async fn play(events: Vec<Event>) {
+async fn play(routes: &str, events: Vec<Event>) {
     let mut game = Game {
-        world: World::new(&config(ROUTES[2])).await,
+        world: World::new(&config(routes)).await,
         claims: Vec::new(),
         firing: BTreeMap::new(),
         finished: BTreeMap::new(),
         paid: Vec::new(),
         breaches: BTreeSet::new(),
         sent: Vec::new(),
+        has_reloaded: false,
     };
     for event in events {
         game.play(event).await;
     }
     game.calm_down().await;
-    game.check_messages();
+    game.check_last_words().await;
+    game.check_privacy();
     game.world.wait(DAY * 32);
     assert!(game.world.claim().await.is_empty());
+    game.world.deliver().await;
+    game.world.wait(DAY * 32);
     game.world.expire().await;
     let left = tables_in_use(&game.world).await;
     assert!(left.iter().all(|table| table == "counters"), "{left:?}");
@@ -317,9 +386,14 @@ fn games() -> ProptestConfig {
 fn any_order_of_events_keeps_the_promises_and_leaves_nothing_behind() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let events = proptest::collection::vec(event(), 0..300);
-    let outcome = proptest::test_runner::TestRunner::new(games()).run(&events, |events| {
-        runtime.block_on(play(events));
-        Ok(())
-    });
+    let game = (select(ROUTES.to_vec()), any::<bool>(), events);
+    let outcome = proptest::test_runner::TestRunner::new(games()).run(
+        &game,
+        |(routes, reloads, mut events)| {
+            events.retain(|event| reloads || !matches!(event, Event::Reload(_)));
+            runtime.block_on(play(routes, events));
+            Ok(())
+        },
+    );
     outcome.unwrap();
 }

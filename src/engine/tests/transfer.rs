@@ -14,7 +14,7 @@ pub async fn rest_of(mut export: Export) -> String {
     text
 }
 
-async fn import(world: &World, text: &str) -> Result<usize, ImportError> {
+pub async fn import(world: &World, text: &str) -> Result<usize, ImportError> {
     let reader = read_export(Cursor::new(text.to_owned()), Path::new("backup.jsonl"));
     world.engine.import(reader.map_err(ImportError::File)?).await
 }
@@ -93,7 +93,7 @@ async fn a_cut_off_or_damaged_export_changes_nothing() {
     for (text, cause) in [
         (String::new(), "is empty"),
         (without(0), "line 1: this is not the header"),
-        (whole.replacen(r#"export":1"#, r#"export":2"#, 1), "has format 2"),
+        (whole.replacen(r#"export":2"#, r#"export":3"#, 1), "has format 3"),
         (without(lines.len() - 1), "is cut off"),
         (whole[..whole.len() - 200].into(), "is cut off"),
         (without(1200), "and was written with"),

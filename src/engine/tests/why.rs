@@ -6,7 +6,7 @@ use crate::{
         Tally,
         records::{Note, NoteKind},
     },
-    history::{Explanation, Search, State, Why},
+    history::{Explanation, IncidentState, Search, State, Why},
 };
 
 impl World {
@@ -208,4 +208,44 @@ async fn in_a_storm_it_says_what_it_left_out_and_a_namespace_finds_the_rest() {
     let storm = world.why("namespace=noisy").await;
     assert_eq!((storm.subjects.len(), storm.caveats.len()), (10, 2), "{:?}", storm.caveats);
     assert_eq!(world.explain("namespace=shop").await.state, State::Queued);
+}
+
+#[tokio::test]
+async fn a_milder_alert_after_a_plain_route_is_said_to_be_the_duplicate_that_it_is() {
+    let world = World::new("routes: [{matchers: [severity=critical], action: plain}]").await;
+    world.fire(&critical("shop", "cart")).await;
+    world.work().await;
+    assert_eq!(world.fire(&alert("shop", "cart")).await, Admitted::Duplicate);
+    world.note(&alert("shop", "cart"), NoteKind::Duplicate).await;
+    assert_eq!(world.explain("cart").await.state, State::Duplicate);
+}
+
+#[tokio::test]
+async fn each_alert_of_an_incident_shows_its_runs_and_messages_on_one_timeline() {
+    let world = World::new("").await;
+    let slow =
+        Subject::example(&[("alertname", "Slow"), ("namespace", "shop"), ("deployment", "cart")]);
+    world.reported(&alert("shop", "cart")).await;
+    world.wait(MINUTE);
+    world.fire(&slow).await;
+    world.work().await;
+    world.wait(MINUTE);
+    world.resolve(&slow).await;
+
+    let explanation = world.explain("alertname=Slow").await;
+    assert_eq!(
+        texts(&explanation),
+        [
+            "Down on Deployment cart: Queued.",
+            "Investigation 1 started.",
+            "Report: The cache is out of memory",
+            "The report message was delivered to shop@example.com.",
+            "Joined incident 1, with no run: investigation 1 speaks for it.",
+            "Slow on Deployment cart resolved.",
+        ]
+    );
+    let detail = world.history().investigation(1).await.unwrap().unwrap();
+    assert_eq!(detail.timeline.len(), explanation.timeline.len());
+    let states = detail.incident.unwrap().alerts.into_iter().map(|alert| alert.state);
+    assert_eq!(states.collect::<Vec<_>>(), [IncidentState::Firing, IncidentState::Resolved]);
 }

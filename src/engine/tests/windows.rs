@@ -50,8 +50,9 @@ async fn a_break_takes_a_grown_window_back_to_its_first_length() {
         world.wait(HOUR);
     }
     world.resolve(&cart).await;
+    world.wait(HOUR);
     assert_eq!(world.fire(&cart).await, Admitted::Duplicate);
-    world.wait(HOUR * 4);
+    world.wait(HOUR * 3);
     assert_eq!(world.fire(&cart).await, Admitted::Queued);
 }
 
@@ -120,4 +121,14 @@ async fn a_short_retention_does_not_shorten_a_window() {
     world.wait(HOUR * 5);
     world.expire().await;
     assert_eq!(world.fire(&cart).await, Admitted::Duplicate);
+}
+
+#[tokio::test]
+async fn a_short_retention_does_not_lose_a_report_that_waits() {
+    let world = World::new("store: {retention: 1h}").await;
+    world.fire(&alert("shop", "cart")).await;
+    world.work().await;
+    world.wait(HOUR * 5);
+    world.expire().await;
+    assert!(world.deliver().await[0].messages[0].report.is_some());
 }

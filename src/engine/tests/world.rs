@@ -13,7 +13,7 @@ use strum::VariantNames;
 pub use std::time::Duration;
 
 pub use crate::{
-    alert::Subject,
+    alert::{Severity, Subject},
     engine::{Admitted, Attempt, Claim, End, Findings},
     policy::{Failure, Plan, Reason, Switch, Usage},
     report::{Audit, Call, CallStatus, Envelope, MessageKind, Report, Sent, Verdict},
@@ -21,7 +21,7 @@ pub use crate::{
 };
 use crate::{
     config::Config,
-    engine::{Admission, Arrival, Channel, Cursor, Engine},
+    engine::{Admission, Arrival, Channel, Cursor, Engine, OnNode},
     history::History,
     metrics::Metrics,
     policy::Policy,
@@ -59,8 +59,13 @@ pub fn critical(namespace: &str, workload: &str) -> Subject {
     ])
 }
 
+pub fn on_node(subject: &Subject, node: &str, is_confirmed: bool) -> OnNode {
+    OnNode { subject: subject.fingerprint, node: node.into(), is_confirmed }
+}
+
 pub fn policy(config: &str) -> Arc<Policy> {
-    let grouping = if config.contains("grouping:") { "" } else { "grouping: {wait: 0s}\n" };
+    let grouping =
+        if config.contains("grouping:") { "" } else { "grouping: {wait: 0s, resolve_after: 0s}\n" };
     let config = Config::parse(Path::new("relay.yaml"), &format!("{CONFIG}{grouping}{config}"), [])
         .ok()
         .unwrap();
@@ -175,7 +180,7 @@ impl World {
     pub async fn tick(&self, seconds: u32) {
         for _ in 0..seconds {
             self.wait(SECOND);
-            self.engine.upcoming_deliveries().await.unwrap();
+            self.engine.upcoming_deliveries(self.switch.clone()).await.unwrap();
         }
     }
 
@@ -186,6 +191,9 @@ impl World {
     ) -> Vec<Admitted> {
         let arrival = |subject: Subject| Arrival {
             route: self.policy.routes.of(&subject).name.clone(),
+            is_off: !self.switch.allows(&subject.owner),
+            // A resolved subject has no start, so the tests pass its end there.
+            ends_at: subject.starts_at.filter(|_| subject.alerts == 0),
             subject,
         };
         self.engine
@@ -199,7 +207,11 @@ impl World {
     }
 
     pub async fn resolve_in(&self, group: u32, subject: &Subject) {
-        self.post(group, [Subject { alerts: 0, ..subject.clone() }]).await;
+        self.post(group, [Subject { alerts: 0, starts_at: None, ..subject.clone() }]).await;
+    }
+
+    pub async fn resolve_at(&self, ends_at: Time, subject: &Subject) {
+        self.post(0, [Subject { alerts: 0, starts_at: Some(ends_at), ..subject.clone() }]).await;
     }
 
     pub async fn resolve(&self, subject: &Subject) {
@@ -246,9 +258,13 @@ impl World {
     }
 
     pub async fn attempt(&self) -> Option<Arc<Attempt>> {
-        for (destination, _) in self.engine.upcoming_deliveries().await.unwrap() {
-            if let Some(attempt) =
-                self.engine.claim_delivery(Channel::of(&destination)).await.unwrap()
+        for (destination, _) in self.engine.upcoming_deliveries(self.switch.clone()).await.unwrap()
+        {
+            if let Some(attempt) = self
+                .engine
+                .claim_delivery(Channel::of(&destination), self.switch.clone())
+                .await
+                .unwrap()
             {
                 return Some(Arc::new(attempt));
             }

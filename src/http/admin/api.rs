@@ -20,6 +20,7 @@ use crate::{
     history::{Cost, Detail, Listed, Suggestion, Why},
     pipeline::{Refusal, Relay},
     policy::Spend,
+    text::counted,
 };
 
 const SUBJECTS_A_PAGE: usize = 10;
@@ -61,6 +62,10 @@ pub async fn status(State(relay): State<Arc<Relay>>) -> Answer<RelayStatus> {
         store.holmes_failure.map(|failure| format!("Holmes is failing: {failure}.")),
         (relay.metrics.reload_failing.get() > 0).then(|| {
             "An edit of the config, templates or runbooks is broken; the log says where.".into()
+        }),
+        (store.set_aside > 0).then(|| {
+            let records = counted(store.set_aside as usize, "stored record", "stored records");
+            format!("{records} could not be read and had to be set aside; `store export` has them.")
         }),
         policy.redirect_to.as_ref().map(|to| format!("Every delivery goes to {to} (redirect_to).")),
     ];

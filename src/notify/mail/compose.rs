@@ -34,11 +34,12 @@ pub fn escapes_clipping(html: &str) -> bool {
             && Body::new(html.to_owned()).len() <= MAX_ENCODED_HTML_BYTES)
 }
 
+/// `thread` comes with whether the mail keeps its subject line.
 pub fn compose(
     from: &Mailbox,
     to: &Address,
     envelope: &Envelope,
-    thread: Option<&Anchor>,
+    thread: Option<(&Anchor, bool)>,
     parts: Parts,
 ) -> Result<String, Fault> {
     let fault = |error: &dyn std::fmt::Display| Fault::at_key("mail", error);
@@ -51,11 +52,15 @@ pub fn compose(
         .date(envelope.created.timestamp().into())
         .message_id(Some(id.clone()));
     builder = match thread {
-        // Gmail and Outlook start a new conversation when the subject changes.
-        Some(first) => builder
-            .subject(format!("Re: {}", first.title))
-            .in_reply_to(first.id.clone())
-            .references(first.id.clone()),
+        Some((first, is_reply)) => {
+            // Gmail and Outlook start a new conversation when the subject changes.
+            let subject = if is_reply {
+                format!("Re: {}", first.title)
+            } else {
+                subject_line(&parts.subject)
+            };
+            builder.subject(subject).in_reply_to(first.id.clone()).references(first.id.clone())
+        }
         // Amazon SES replaces the Message-ID, and then only this ties follow-ups to the first mail.
         None => builder.subject(subject_line(&parts.subject)).references(id),
     };
@@ -83,7 +88,7 @@ pub fn compose(
 /// What follow-ups to this mail refer to.
 pub fn anchor_of(content: &str) -> Option<Anchor> {
     let mail = mail_parser::MessageParser::new().parse_headers(content)?;
-    let title = one_line(mail.subject().unwrap_or_default());
+    let title = one_line(mail.subject().unwrap_or_default().trim_start_matches("Re: "));
     Some(Anchor { id: format!("<{}>", mail.message_id()?), title })
 }
 

@@ -4,10 +4,12 @@ mod message;
 mod observed;
 mod run;
 mod subject;
+mod wording;
 mod writer;
 
 use message::MessageView;
 use serde::Serialize;
+pub use wording::has_own_title;
 use writer::Writer;
 pub use writer::{Format, Room};
 
@@ -45,7 +47,7 @@ impl View {
         let diversion = envelope.diversion.as_ref();
         let digest = all.len() > 1;
         let has_notice = all.iter().any(|message| message.kind == MessageKind::Plain);
-        let title = if digest { Some(digest_title(envelope)) } else { first.map(message::title) };
+        let title = if digest { Some(digest_title(envelope)) } else { first.map(wording::title) };
         Self {
             version: 1,
             key: envelope.key.clone(),
@@ -74,6 +76,7 @@ fn digest_title(envelope: &Envelope) -> String {
         (MessageKind::Report, "investigated"),
         (MessageKind::Escalated, "escalated"),
         (MessageKind::Plain, "not investigated"),
+        (MessageKind::Update, "changed"),
         (MessageKind::Check, "checked"),
         (MessageKind::Resolved, "resolved"),
     ];

@@ -8,7 +8,7 @@ use super::writer::Writer;
 use crate::{
     alert::{Fingerprint, Severity, Subject},
     notify::links::links,
-    report::Facts,
+    report::{Message, MessageKind},
     time::Time,
 };
 
@@ -24,6 +24,7 @@ pub struct SubjectView {
     alertname: String,
     workload: Option<String>,
     severity: Severity,
+    resolved: bool,
     starts_at: Option<Time>,
     summary: Option<String>,
     description: Option<String>,
@@ -49,8 +50,12 @@ struct PodView {
 const NAMED_PODS: usize = 5;
 
 impl SubjectView {
-    pub fn new(subject: &Subject, facts: &[Facts], is_firing: bool, writer: Writer) -> Self {
-        let facts = facts.iter().find(|facts| facts.fingerprint == subject.fingerprint);
+    pub fn new(subject: &Subject, message: &Message, writer: Writer) -> Self {
+        let is_firing =
+            message.kind != MessageKind::Resolved && message.stopped_at(subject).is_none();
+        // What its alert and the cluster said of it is no longer so.
+        let facts =
+            message.facts.iter().find(|it| is_firing && it.fingerprint == subject.fingerprint);
         let known = facts.map_or(&[][..], |facts| &facts.pods);
         // The API server knows the true workload; the labels only suggest one.
         let workload = (known.iter().find_map(|pod| pod.workload.clone()))
@@ -66,13 +71,14 @@ impl SubjectView {
         .map(|(name, state)| PodView { name: writer.line(name), state: writer.line(&state) })
         .collect();
         let events = facts.map_or(&[][..], |facts| &facts.events);
-        let summary = summary_of(subject);
-        let description = annotation(subject, &["description", "message"]);
+        let summary = summary_of(subject).filter(|_| is_firing);
+        let description = annotation(subject, &["description", "message"]).filter(|_| is_firing);
         Self {
             fingerprint: subject.fingerprint,
             alertname: writer.line(alertname(subject)),
             workload: workload.map(|workload| writer.line(&workload)),
             severity: subject.severity,
+            resolved: !is_firing,
             starts_at: subject.starts_at,
             summary: summary.map(|text| writer.line(text)),
             description: description.filter(|&it| Some(it) != summary).map(|it| writer.line(it)),

@@ -18,19 +18,26 @@ const CREATE: &str = "
     CREATE TABLE IF NOT EXISTS holmes_relay_format (format integer NOT NULL);
     INSERT INTO holmes_relay_format SELECT 1 WHERE NOT EXISTS (SELECT FROM holmes_relay_format)";
 
+/// Every transaction reads the format first. The lock waits for those of older replicas that already have, and
+/// their later ones refuse the new number.
+const LOCK_FORMAT: &str = "SET LOCAL lock_timeout = '8s'; LOCK TABLE holmes_relay_format;";
+
 /// Once the tables exist, it needs no right but to read and write them.
 pub async fn migrate(client: &Client) -> Result<()> {
     if !exists(client).await? {
         client.batch_execute(CREATE).await?;
     }
-    check_stored_format(client).await
+    if stored_format(client).await? < FORMAT {
+        let raise = format!("UPDATE holmes_relay_format SET format = greatest(format, {FORMAT})");
+        client.batch_execute(&format!("{LOCK_FORMAT} {raise}")).await?;
+    }
+    Ok(())
 }
 
 /// Whether `migrate` would succeed, in words.
 pub async fn inspect(client: &Client) -> Result<String> {
     if exists(client).await? {
-        check_stored_format(client).await?;
-        return Ok(format!("PostgreSQL holds a store of format {FORMAT}"));
+        return Ok(format!("PostgreSQL holds a store of format {}", stored_format(client).await?));
     }
     let may_create = "SELECT coalesce(has_schema_privilege(current_schema(), 'CREATE'), false)";
     match is_true(client, may_create).await? {
@@ -47,9 +54,10 @@ async fn is_true(client: &Client, query: &str) -> Result<bool> {
     Ok(last_row::<char>(&client.simple_query(query).await?, 0)? == 't')
 }
 
-async fn check_stored_format(client: &Client) -> Result<()> {
-    let format = client.simple_query("SELECT format FROM holmes_relay_format").await?;
-    check_format(last_row(&format, 0)?)
+async fn stored_format(client: &Client) -> Result<u32> {
+    let format =
+        last_row(&client.simple_query("SELECT format FROM holmes_relay_format").await?, 0)?;
+    check_format(format).map(|()| format)
 }
 
 pub fn check_format(format: u32) -> Result<()> {

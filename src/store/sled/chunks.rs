@@ -18,31 +18,28 @@ fn chunk_key(key: &[u8], index: u16) -> Vec<u8> {
     [&[CHUNK_PREFIX], key, &index.to_be_bytes()].concat()
 }
 
-fn damaged() -> sled::Error {
-    sled::Error::Unsupported("part of a record is missing".into())
-}
-
-fn split_head(head: &[u8]) -> sled::Result<(u16, &[u8])> {
+/// A head that is too short has no further chunks.
+fn split_head(head: &[u8]) -> (u16, &[u8]) {
     head.split_first_chunk()
-        .map(|(header, first)| (u16::from_be_bytes(*header), first))
-        .ok_or_else(damaged)
+        .map_or((0, head), |(header, first)| (u16::from_be_bytes(*header), first))
 }
 
 pub fn get(tree: &Tree, key: &[u8]) -> sled::Result<Option<Vec<u8>>> {
     tree.get(key)?.map(|head| join(tree, key, &head)).transpose()
 }
 
+/// Of a damaged value it gives what is left, which then fails to decode and is set aside.
 pub fn join(tree: &Tree, key: &[u8], head: &[u8]) -> sled::Result<Vec<u8>> {
-    let (header, first) = split_head(head)?;
+    let (header, first) = split_head(head);
     let mut value = first.to_vec();
     for index in 0..header & !COMPRESSED {
-        value.extend_from_slice(&tree.get(chunk_key(key, index))?.ok_or_else(damaged)?);
+        let Some(chunk) = tree.get(chunk_key(key, index))? else { return Ok(head.to_vec()) };
+        value.extend_from_slice(&chunk);
     }
     if header & COMPRESSED == 0 {
-        Ok(value)
-    } else {
-        lz4_flex::block::decompress_size_prepended(&value).map_err(|_| damaged())
+        return Ok(value);
     }
+    Ok(lz4_flex::block::decompress_size_prepended(&value).unwrap_or(value))
 }
 
 /// Builds one batch.
@@ -98,6 +95,6 @@ impl<'a> Writer<'a> {
         if self.table == Some((table, false)) {
             return Ok(0);
         }
-        self.tree.get(key)?.map_or(Ok(0), |head| Ok(split_head(&head)?.0 & !COMPRESSED))
+        Ok(self.tree.get(key)?.map_or(0, |head| split_head(&head).0 & !COMPRESSED))
     }
 }

@@ -66,15 +66,19 @@ impl Folder {
     }
 
     fn check_format(&self) -> Result<(), Problem> {
-        let file = self.path.join(FORMAT_FILE);
-        if !file.exists() && !self.path.join("db").exists() {
-            let mut fresh = tempfile::NamedTempFile::new_in(&self.path)?;
-            writeln!(fresh, "{FORMAT}")?;
-            fresh.as_file().sync_all()?;
-            fresh.persist(&file).map_err(|error| error.error)?;
+        if !self.path.join(FORMAT_FILE).exists() && !self.path.join("db").exists() {
+            self.write_format()?;
             File::open(self.path.join(".."))?.sync_all()?;
         }
         require_known_format(&self.path)
+    }
+
+    fn write_format(&self) -> io::Result<()> {
+        let mut fresh = tempfile::NamedTempFile::new_in(&self.path)?;
+        writeln!(fresh, "{FORMAT}")?;
+        fresh.as_file().sync_all()?;
+        fresh.persist(self.path.join(FORMAT_FILE))?;
+        Ok(())
     }
 
     /// sled rewrites what it opens, so a copy is tried first where the disk has room for one.
@@ -105,6 +109,9 @@ impl Folder {
             .open(self.path.join(MARK_FILE))?;
         self.mark = Some((mark, Instant::now(), 0));
         self.mark(commits, true);
+        if read_number(&self.path.join(FORMAT_FILE))? != Some(FORMAT) {
+            self.write_format()?;
+        }
         sync_folder(&self.path)?;
         self.room = None;
         Ok(database)
@@ -199,7 +206,7 @@ pub fn probe(path: &Path) -> Result<String, Problem> {
 
 fn require_known_format(path: &Path) -> Result<(), Problem> {
     match read_number(&path.join(FORMAT_FILE))? {
-        Some(FORMAT) => Ok(()),
+        Some(1..=FORMAT) => Ok(()),
         Some(newer) if newer > FORMAT => Err(Problem::Newer(newer)),
         _ => Err(Problem::Damaged(format!("its `{FORMAT_FILE}` file is missing or unreadable"))),
     }

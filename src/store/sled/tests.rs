@@ -61,7 +61,7 @@ fn a_damaged_or_newer_store_is_refused_and_left_untouched() {
         ("db", |_| None, "is damaged"),
         ("conf", |_| Some(b"not a configuration".to_vec()), "is damaged"),
         ("format", |_| None, "is damaged"),
-        ("format", |_| Some(b"2\n".to_vec()), "has format 2, newer"),
+        ("format", |_| Some(b"3\n".to_vec()), "has format 3, newer"),
     ];
     for (name, damage, message) in cases {
         let folder = tempfile::tempdir().unwrap();

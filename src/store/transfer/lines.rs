@@ -5,8 +5,8 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use crate::{
     store::{
+        encoding::{decode, encode},
         key::Table,
-        txn::{decode, encode},
     },
     time::Time,
 };
@@ -49,7 +49,7 @@ impl Codec {
         Self {
             prefix: T::PREFIX,
             name: T::NAME,
-            to_json: |stored| to_raw_value(&decode::<T>(stored).ok()?).ok(),
+            to_json: |stored| to_raw_value(&decode::<T>(stored)?).ok(),
             from_json: |json| encode::<T>(&serde_json::from_str(json.get()).ok()?).ok(),
         }
     }

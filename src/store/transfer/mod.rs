@@ -7,6 +7,7 @@ mod source;
 use std::io::BufRead;
 
 use serde::Serialize;
+use serde_json::value::to_raw_value;
 use sha2::{Digest, Sha256};
 use tokio::sync::mpsc;
 
@@ -18,10 +19,11 @@ use self::{
 use super::{
     backend::{Access, Changes, FORMAT, Order, Result, StoreError},
     handle::Store,
-    key::ALL_TABLES,
+    key::{ALL_TABLES, Table},
+    set_aside::SetAside,
     snapshot::Page,
 };
-use crate::fault::Fault;
+use crate::{fault::Fault, time::Time};
 
 /// Whole lines, a page at a time. After an error nothing more comes, so the export has no end.
 pub type Export = mpsc::Receiver<Result<Vec<u8>>>;
@@ -42,14 +44,19 @@ impl Writer {
         Ok(())
     }
 
-    fn page(&mut self, page: Page, codecs: &[Codec]) -> Result<()> {
+    fn page(&mut self, page: Page, codecs: &[Codec], now: Time) -> Result<()> {
         for (key, value) in page {
-            let known = key.split_first().and_then(|(prefix, key)| {
-                Some((codecs.iter().find(|codec| codec.prefix == *prefix)?, hex::encode(key)))
-            });
-            let (codec, key) = known.ok_or(StoreError::BadRecord("unknown"))?;
-            let record = (codec.to_json)(&value).ok_or(StoreError::BadRecord(codec.name))?;
-            self.line(codec.name, &Record { table: codec.name, key: &key, record: &record })?;
+            let codec = codecs.iter().find(|codec| key.first() == Some(&codec.prefix));
+            let (table, key, record) = match codec.map(|it| (it.name, (it.to_json)(&value))) {
+                Some((table, Some(record))) => (table, key.get(1..).unwrap_or_default(), record),
+                // A backup must not fail for one record, nor lose it.
+                _ => {
+                    let table = codec.map_or("unknown", |codec| codec.name);
+                    let record = to_raw_value(&SetAside::new(table, &value, now));
+                    (SetAside::NAME, &key[..], record.map_err(|_| StoreError::BadRecord(table))?)
+                }
+            };
+            self.line(table, &Record { table, key: &hex::encode(key), record: &record })?;
             self.records += 1;
         }
         Ok(())
@@ -68,7 +75,7 @@ fn write_export(
     let mut writer = Writer::default();
     writer.line("header", &Header { holmes_relay_export: FORMAT, exported })?;
     while let Some(page) = snapshot.next_page()? {
-        writer.page(page, codecs)?;
+        writer.page(page, codecs, exported)?;
         send(&mut writer)?;
     }
     let sha256 = hex::encode(writer.digest.clone().finalize());

@@ -49,7 +49,7 @@ impl<R: BufRead> ExportReader<R> {
         let header: Header = serde_json::from_str(&line).map_err(|_| {
             reader.fault("this is not the header of a `store export`, which is JSON Lines in UTF-8")
         })?;
-        if header.holmes_relay_export != FORMAT {
+        if !(1..=FORMAT).contains(&header.holmes_relay_export) {
             return Err(reader.fault(format!(
                 "the export has format {}, and this release reads format {FORMAT}; upgrade holmes-relay",
                 header.holmes_relay_export

@@ -9,7 +9,10 @@ use crate::{
         Status,
         records::{Dimension, Totals},
     },
-    history::{Cost, CostRow, Detail, Explanation, Listed, Moment, State, Summary, Why},
+    history::{
+        Cost, CostRow, Detail, Explanation, IncidentAlert, IncidentState, IncidentSummary, Listed,
+        Moment, State, Summary, Why,
+    },
     policy::Usage,
     report::{Audit, Call, CallStatus, CheckResult, Confidence, Cut, Report, Verdict},
     time::Time,
@@ -35,6 +38,7 @@ pub fn pages() -> Vec<Page> {
             state: State::Ready,
             now: TEXT.into(),
             until: is_full.then_some(Time(0)),
+            incident: detail.incident.clone(),
             timeline: detail.timeline.clone(),
         };
         let q = if is_full { TEXT } else { "" };
@@ -72,6 +76,7 @@ fn detail(is_full: bool) -> Detail {
     Detail {
         summary: Summary {
             id: 1,
+            incident_id: 1,
             outcome: if is_full { "withheld" } else { "notice" }.into(),
             result: TEXT.into(),
             owner: subject.owner.clone(),
@@ -84,6 +89,7 @@ fn detail(is_full: bool) -> Detail {
         route: text.clone().unwrap_or_default().into(),
         scope: text.clone(),
         recipients: Vec::from_iter(text.clone()),
+        incident: is_full.then(|| incident(&subject)),
         timeline: vec![Moment { at, kind: "queued".into(), investigation, text: TEXT.into() }],
         alerts: vec![subject],
         prompt: text.unwrap_or_default(),
@@ -92,6 +98,11 @@ fn detail(is_full: bool) -> Detail {
         can_resend: is_full,
         can_release: is_full,
     }
+}
+
+fn incident(subject: &Subject) -> IncidentSummary {
+    let alerts = vec![IncidentAlert { name: subject.into(), state: IncidentState::Firing }];
+    IncidentSummary { alerts, more_alerts: 1, ..IncidentSummary::default() }
 }
 
 fn report() -> Report {

@@ -1,0 +1,32 @@
+//! What the budgets have left for a lane, counting the runs in progress.
+
+use super::{
+    context::Tx,
+    records::{LaneName, Lease, ledger_keys},
+};
+use crate::{
+    policy::{Account, Grant, Route, Spend, grant},
+    store::Result,
+};
+
+/// For other alerts, and for critical ones.
+pub fn grants(tx: &mut Tx, lane: &LaneName, route: &Route, leases: &[Lease]) -> Result<[Grant; 2]> {
+    let budget = &tx.policy.budget;
+    let limits = [
+        budget.overall(false),
+        budget.per_namespace(lane.owner.namespace.is_some()),
+        route.budget.limit(),
+    ];
+    let shares = |run: &Lease| [true, run.lane.owner == lane.owner, run.lane.route == lane.route];
+    let mut accounts = Vec::new();
+    for (index, (key, limit)) in ledger_keys(lane).iter().zip(limits).enumerate() {
+        let sharing = leases.iter().filter(|run| shares(run)[index]);
+        let reserved = sharing.filter_map(Lease::max_usd).map(|usd| Spend { runs: 1, usd }).sum();
+        let spent = tx.get(key)?.unwrap_or_default().spent(tx.now);
+        accounts.push(Account { limit, spent, reserved });
+    }
+    Ok([false, true].map(|critical| {
+        accounts[0].limit = budget.overall(critical);
+        grant(&accounts, budget.usd_per_investigation)
+    }))
+}

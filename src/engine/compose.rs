@@ -1,0 +1,142 @@
+//! Writes the message that a recipient is due, at the moment that it is to be sent.
+
+use std::cmp::Reverse;
+
+use super::{
+    context::Tx,
+    record,
+    records::{Findings, Incident, Investigation, Member, Recipient, Statement},
+    truth::Truth,
+};
+use crate::{
+    policy::{Condition, Decision, News, Switch, Told, Unsent},
+    report::{Message, MessageKind, Update},
+    store::Result,
+};
+
+/// Beside the subjects that it is about, an update lists others up to this many in all.
+const MAX_LISTED: usize = 20;
+
+/// None if nothing is due any more, or the switch holds it.
+pub fn compose(
+    tx: &mut Tx,
+    incident: &Incident,
+    recipient: &Recipient,
+    switch: &Switch,
+) -> Result<Option<(Message, Statement)>> {
+    let truth = Truth::of(tx, incident)?;
+    let news = match truth.compare(recipient).decide(tx.now) {
+        Decision::Send(news) if news.is_report() || switch.allows(&incident.lane.owner) => news,
+        _ => return Ok(None),
+    };
+    let result = match news {
+        News::Result(result) => Some(result),
+        News::Resolved => recipient.unsent.first().copied(),
+        _ => None,
+    };
+    let mut message = without_subjects(tx, incident, recipient, news, result)?;
+    let investigated = std::mem::take(&mut message.subjects);
+
+    let mut listed = Vec::new();
+    for (member, told, condition, life) in truth.subjects(recipient) {
+        let Some(&fingerprint) = incident.members.get(member) else { continue };
+        let is_investigated = investigated.iter().any(|it| it.fingerprint == fingerprint);
+        let is_news = match (told, condition) {
+            _ if is_investigated || news == News::Resolved => true,
+            (Told::Firing(_), Condition::Quieting) => false,
+            _ => told.after(condition) != told,
+        };
+        let is_left = matches!(condition, Condition::Firing(_) | Condition::Silent);
+        if is_news || (is_left && message.kind == MessageKind::Update) {
+            let rank = (!is_news, !is_investigated, !is_left);
+            listed.push((rank, member, fingerprint, told, condition, life));
+        }
+    }
+    listed.sort_by_key(|(rank, .., condition, _)| (*rank, Reverse(Told::Rose.after(*condition))));
+    listed.truncate(listed.iter().filter(|((is_old, ..), ..)| !is_old).count().max(MAX_LISTED));
+    tx.prefetch(listed.iter().map(|(_, _, subject, ..)| Member::key(incident.id, subject)))?;
+
+    let (mut told_now, mut returns) = (Vec::new(), 0);
+    for ((_, is_further, _), member, fingerprint, told, condition, life) in listed {
+        told_now.push((member, told.after(condition)));
+        let Some(Member(mut subject)) = tx.get(&Member::key(incident.id, &fingerprint))? else {
+            continue;
+        };
+        match condition {
+            Condition::Firing(severity) => subject.severity = severity,
+            Condition::Quieting | Condition::Resolved => {
+                message.stopped.push((fingerprint, life.last_heard()));
+            }
+            Condition::Silent => message.silent.push((fingerprint, life.last_heard())),
+            Condition::Leaving => {}
+        }
+        message.joined.extend((is_further && told.is_nothing()).then_some(fingerprint));
+        message.subjects.push(subject);
+        returns = returns.max(life.returns());
+    }
+    if message.subjects.is_empty() {
+        // They have gone on to another incident, but a report that was paid for is still sent.
+        message.subjects = investigated;
+    }
+    message.flapping = returns > 1;
+    message.update = match news {
+        News::FiringAgain => {
+            let quiet = tx.policy.quiet().after(returns);
+            Some(Update::FiringAgain { returns: returns.max(1), quiet })
+        }
+        News::Joined => Some(Update::Joined),
+        News::Eased => Some(Update::Eased),
+        _ => None,
+    };
+    let statement = Statement {
+        incident: incident.id,
+        destination: recipient.destination.clone(),
+        subjects: told_now,
+        result,
+        report: message.report.as_ref().map(|_| message.investigation),
+        is_resolved: news == News::Resolved,
+    };
+    Ok(Some((message, statement)))
+}
+
+/// Its subjects are those of `result`, for the caller to bring up to date.
+fn without_subjects(
+    tx: &mut Tx,
+    incident: &Incident,
+    recipient: &Recipient,
+    news: News,
+    result: Option<Unsent>,
+) -> Result<Message> {
+    let mut message = match record::load_whole(tx, result.map(Unsent::investigation))? {
+        Some((investigation, findings)) => investigation.message(&findings, tx.now),
+        None => Message {
+            kind: MessageKind::Update,
+            investigation: recipient.report.unwrap_or(incident.latest),
+            at: tx.now,
+            owner: incident.lane.owner.clone(),
+            incident: incident.id,
+            ..Message::default()
+        },
+    };
+    match news {
+        News::Escalated => message.kind = MessageKind::Escalated,
+        News::Resolved => (message.kind, message.facts) = (MessageKind::Resolved, Vec::new()),
+        _ => {}
+    }
+    if message.report.is_some() {
+        let earlier = recipient.sent_report.filter(|id| *id != message.investigation);
+        let is_replaced = |(earlier, _): &(Investigation, Findings)| {
+            let mut fingerprints = earlier.subjects.iter().map(|subject| subject.fingerprint);
+            fingerprints.any(|old| message.subjects.iter().any(|new| new.fingerprint == old))
+        };
+        let earlier = record::load_whole(tx, earlier)?.filter(is_replaced);
+        message.replaces = earlier.and_then(|(earlier, findings)| earlier.analysis(&findings));
+    } else if let Some((earlier, findings)) = record::load_whole(tx, recipient.report)? {
+        message.analysis = earlier.analysis(&findings);
+        let is_unread = recipient.sent_report != recipient.report;
+        if is_unread && result.is_none() && news != News::Resolved {
+            message.report = earlier.message(&findings, tx.now).report;
+        }
+    }
+    Ok(message)
+}

@@ -1,0 +1,123 @@
+//! Adds subjects and results to incidents, and decides whose subjects they are.
+
+use super::{
+    context::Tx,
+    event::Event,
+    placement, queue,
+    reconcile::reconcile,
+    record,
+    records::{Amendment, Incident, Investigation, LaneName, Member, Outcome, Waiting, life_key},
+};
+use crate::{
+    alert::Subject,
+    policy::{Destination, Life, Told, Unsent},
+    store::Result,
+};
+
+pub fn load_or_begin(tx: &mut Tx, id: u64, lane: &LaneName) -> Result<Incident> {
+    Ok(tx.get(&Incident::key(id))?.unwrap_or_else(|| Incident::new(id, lane.clone())))
+}
+
+/// Saves `life` too. `finding` is an investigation whose report speaks for the subject.
+pub fn add_member(
+    tx: &mut Tx,
+    incident: &mut Incident,
+    (subject, life): (&Subject, &mut Life),
+    finding: Option<u64>,
+) -> Result<()> {
+    life.enter(incident.id, finding);
+    incident.member(subject.fingerprint);
+    tx.put(life_key(&subject.fingerprint), life)?;
+    tx.put(Member::key(incident.id, &subject.fingerprint), &Member(subject.clone()))?;
+    placement::remember(tx, subject, incident.id)
+}
+
+/// Makes a member the subject of those whom its route names, who may read the incident's report too.
+pub fn add_audience(tx: &Tx, incident: &mut Incident, subject: &Subject, initial: Told) {
+    let scope = tx.policy.scope(&subject.owner);
+    let (member, report) = (incident.member(subject.fingerprint), incident.report_within(scope));
+    for destination in audience(tx, scope, subject) {
+        let recipient = incident.recipient(&destination);
+        recipient.told(member, initial);
+        recipient.report = report.or(recipient.report);
+    }
+}
+
+/// By the route that the subject matches now: a reload may have given its lane's route to other alerts.
+pub fn audience(tx: &Tx, scope: Option<&str>, subject: &Subject) -> Vec<Destination> {
+    tx.policy.audience_of(&subject.owner, scope, tx.policy.routes.of(subject))
+}
+
+/// Has an investigation's report or notice sent to the recipients of `subjects`, which are members.
+pub fn add_result<'a>(
+    tx: &mut Tx,
+    incident: &mut Incident,
+    investigation: &mut Investigation,
+    subjects: impl IntoIterator<Item = &'a Subject>,
+) -> Result<()> {
+    let (id, is_report) = (investigation.id, investigation.outcome == Outcome::Report);
+    let is_repeated = !is_report && repeats_the_last_notice(tx, incident, investigation)?;
+    for subject in subjects {
+        let member = incident.member(subject.fingerprint);
+        for destination in audience(tx, investigation.scope.as_deref(), subject) {
+            let recipient = incident.recipient(&destination);
+            recipient.told(member, Told::Joined(tx.now));
+            if is_report {
+                recipient.report = Some(id);
+                recipient.expect(Unsent::Report(id));
+            } else if !(is_repeated && recipient.has_heard()) {
+                recipient.expect(Unsent::Notice(id));
+            }
+            if !investigation.told.contains(&destination) {
+                investigation.told.push(destination);
+            }
+        }
+    }
+    (investigation.incident, incident.latest) = (incident.id, id);
+    incident.add_investigation(id);
+    if is_report {
+        incident.report = Some((id, investigation.scope.clone()));
+    }
+    Ok(())
+}
+
+/// More subjects of the same alerts, with the same reason, are named in an update and need no notice each.
+fn repeats_the_last_notice(
+    tx: &mut Tx,
+    incident: &Incident,
+    notice: &Investigation,
+) -> Result<bool> {
+    Ok(tx.get(&Investigation::key(incident.latest))?.is_some_and(|last| {
+        let is_like_the_last = |new: &Subject| {
+            let mut earlier = last.subjects.iter().filter(|old| old.alertname() == new.alertname());
+            earlier.any(|old| old.fingerprint != new.fingerprint && old.severity >= new.severity)
+                && last.subjects.iter().all(|old| old.fingerprint != new.fingerprint)
+        };
+        last.outcome == notice.outcome
+            && tx.now.since(last.ended) < tx.policy.grouping.join_within
+            && notice.subjects.iter().all(is_like_the_last)
+    }))
+}
+
+/// Lets queued subjects share the incident's latest run.
+pub fn join(tx: &mut Tx, id: u64, mut joining: Vec<(Waiting, Life)>) -> Result<()> {
+    let Some(mut incident) = tx.get(&Incident::key(id))? else { return Ok(()) };
+    let report = incident.report.as_ref().map(|(id, _)| *id);
+    tx.prefetch(joining.iter().map(|(waiting, _)| Amendment::key(&waiting.subject.fingerprint)))?;
+    for (Waiting { subject, .. }, life) in &mut joining {
+        queue::absorb_amendment(tx, subject)?;
+        queue::uncount(tx, life);
+        incident.joinable.iter().for_each(|(window, _)| life.share(window));
+        add_member(tx, &mut incident, (subject, life), report)?;
+        add_audience(tx, &mut incident, subject, Told::Joined(tx.now));
+    }
+    let joining: Vec<_> = joining.into_iter().map(|(waiting, _)| waiting).collect();
+    let outcome = Outcome::Joined(report.unwrap_or(id));
+    let mut joined = record::without_lease(tx, &incident.lane, &joining, outcome);
+    joined.incident = id;
+    incident.add_investigation(joined.id);
+    let owner = incident.lane.owner.clone();
+    tx.events.push(Event::Joined { incident: id, owner, subjects: joining.len() });
+    record::index(tx, &joined)?;
+    reconcile(tx, incident, true)
+}

@@ -1,0 +1,167 @@
+//! Which incident a subject belongs to, and whether a run already speaks for it.
+
+use std::collections::{HashMap, hash_map::Entry};
+
+use super::{
+    context::Tx,
+    records::{Incident, LatestIncident, Lease, Leased, MAX_MEMBERS, Waiting, life_key},
+};
+use crate::{
+    alert::{Fingerprint, Subject},
+    policy::{Condition, Life},
+    store::Result,
+};
+
+/// On an alert with no workload, these may name one.
+const WORKLOAD_LABELS: [&str; 3] = ["service", "job", "app"];
+
+fn place(subject: &Subject, kind: &str, name: &str) -> Fingerprint {
+    let [cluster, namespace] = [&subject.owner.cluster, &subject.owner.namespace]
+        .map(|part| part.as_deref().unwrap_or_default());
+    Fingerprint::of([cluster, namespace, kind, name])
+}
+
+/// Its workload's name or, if it has none, its alert's.
+fn own_place(subject: &Subject) -> Fingerprint {
+    match &subject.workload {
+        Some(workload) => place(subject, "workload", &workload.name),
+        None => place(subject, "alert", subject.alertname()),
+    }
+}
+
+/// The workloads that the labels of a subject without one may name.
+fn named_places(subject: &Subject) -> impl Iterator<Item = Fingerprint> {
+    let labels = WORKLOAD_LABELS.iter().filter(|_| subject.workload.is_none());
+    // A PodMonitor's `job` is `namespace/name`.
+    let names = labels.filter_map(|label| subject.label(label)?.rsplit('/').next());
+    names.map(|name| place(subject, "workload", name))
+}
+
+/// Where to look for its incident, in order.
+fn places(subject: &Subject) -> impl Iterator<Item = Fingerprint> {
+    named_places(subject).chain([own_place(subject)])
+}
+
+/// Lets later subjects find `incident` through this one.
+pub fn remember(tx: &mut Tx, subject: &Subject, incident: u64) -> Result<()> {
+    for place in named_places(subject) {
+        // The same alert on another service is another matter.
+        if tx.get(&LatestIncident::key(&place))?.is_some_and(|latest| latest.id == incident) {
+            return Ok(());
+        }
+    }
+    let latest = LatestIncident { id: incident, updated: tx.now };
+    tx.put(LatestIncident::key(&own_place(subject)), &latest)
+}
+
+pub fn prefetch<'a>(tx: &mut Tx, subjects: impl Iterator<Item = &'a Subject>) -> Result<()> {
+    tx.prefetch(subjects.flat_map(places).map(|place| LatestIncident::key(&place)))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Placement {
+    /// It waits for the result of this lease.
+    Follows(u64),
+    /// This incident's latest report speaks for it.
+    Joins(u64),
+    /// It needs a run or a notice of its own, in this incident if it has one.
+    Own(Option<u64>),
+}
+
+/// Places subjects one after the other, and reads each incident and lease once.
+#[derive(Default)]
+pub struct Placer {
+    /// With whether it takes new members.
+    incidents: HashMap<u64, Option<(Incident, bool)>>,
+    leased: HashMap<u64, Vec<Fingerprint>>,
+}
+
+impl Placer {
+    pub fn place(
+        &mut self,
+        tx: &mut Tx,
+        Waiting { subject, wait, .. }: &Waiting,
+        life: &Life,
+        leases: &[Lease],
+    ) -> Result<Placement> {
+        let incident = self.incident_of(tx, subject, life)?;
+        if life.is_forced() {
+            return Ok(Placement::Own(incident));
+        }
+        let has_room = |lease: &&Lease| lease.followers < MAX_MEMBERS;
+        let is_owners = |lease: &&Lease| lease.lane.owner == subject.owner;
+        for lease in leases.iter().filter(has_room).filter(is_owners) {
+            let is_related = match incident {
+                Some(_) => lease.incident == incident,
+                None => lease.lane.check.is_none() && self.shares_a_place(tx, lease, subject)?,
+            };
+            if is_related {
+                return Ok(Placement::Follows(lease.id));
+            }
+        }
+        let known = incident.map(|id| self.incident(tx, id)).transpose()?.flatten();
+        let policy = tx.policy;
+        let span = policy.span(subject, policy.routes.of(subject));
+        let within = policy.grouping.join_within;
+        let joins = known.is_some_and(|(incident, _)| {
+            let is_visible = incident.report_within(policy.scope(&subject.owner)).is_some();
+            incident.joinable.as_ref().is_some_and(|(window, severity)| {
+                let is_in_time = !within.is_zero() && wait.since <= window.since() + within;
+                let is_in_window = tx.now < window.since() + span.first;
+                is_visible && is_in_time && is_in_window && subject.severity <= *severity
+            })
+        });
+        Ok(incident.filter(|_| joins).map_or(Placement::Own(incident), Placement::Joins))
+    }
+
+    fn incident_of(&mut self, tx: &mut Tx, subject: &Subject, life: &Life) -> Result<Option<u64>> {
+        if life.incident().is_some() || subject.ask.is_some() {
+            return Ok(life.incident());
+        }
+        for place in places(subject) {
+            if let Some(LatestIncident { id, .. }) = tx.get(&LatestIncident::key(&place))?
+                && self.incident(tx, id)?.is_some_and(|(_, is_open)| *is_open)
+            {
+                return Ok(Some(id));
+            }
+        }
+        Ok(None)
+    }
+
+    fn incident(&mut self, tx: &mut Tx, id: u64) -> Result<Option<&(Incident, bool)>> {
+        let known = match self.incidents.entry(id) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(vacant) => vacant.insert(match tx.get(&Incident::key(id))? {
+                Some(incident) => {
+                    let is_open = incident.members.len() < MAX_MEMBERS && is_open(tx, &incident)?;
+                    Some((incident, is_open))
+                }
+                None => None,
+            }),
+        };
+        Ok(known.as_ref())
+    }
+
+    fn shares_a_place(&mut self, tx: &mut Tx, lease: &Lease, subject: &Subject) -> Result<bool> {
+        let taken = match self.leased.entry(lease.id) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(vacant) => {
+                let Leased(leased) = tx.get(&Leased::key(lease.id))?.unwrap_or_default();
+                vacant.insert(leased.iter().map(|waiting| own_place(&waiting.subject)).collect())
+            }
+        };
+        Ok(places(subject).any(|place| taken.contains(&place)))
+    }
+}
+
+/// From its first alert until all have resolved and stayed so, or fallen silent.
+fn is_open(tx: &mut Tx, incident: &Incident) -> Result<bool> {
+    for member in incident.members.iter().rev() {
+        let life = tx.get(&life_key(member))?.filter(|life| life.incident() == Some(incident.id));
+        let condition = life.map(|life| life.condition(tx.policy.quiet(), tx.now).0);
+        if matches!(condition, Some(Condition::Firing(_) | Condition::Quieting)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

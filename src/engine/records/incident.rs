@@ -1,0 +1,204 @@
+//! An incident, and what each of its recipients has been told.
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use super::queue::LaneName;
+use crate::{
+    alert::{Fingerprint, Severity, Subject},
+    policy::{Destination, Told, Unsent, Window},
+    store::Key,
+    time::Time,
+};
+
+/// Past this many subjects, further ones start another incident.
+pub const MAX_MEMBERS: usize = 1000;
+const MAX_INVESTIGATIONS: usize = 50;
+
+/// One owner's problem. Whether it still fires is not kept here: its members' lives say that.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Incident {
+    /// That of its first investigation. It also names its thread.
+    pub id: u64,
+    pub lane: LaneName,
+    /// They are only ever added, so a position names one.
+    pub members: Vec<Fingerprint>,
+    pub recipients: Vec<Recipient>,
+    /// The first and the latest ones, in order.
+    pub investigations: Vec<u64>,
+    /// The last investigation that ended in a report or a notice.
+    pub latest: u64,
+    /// The last report that its owner may see, and the namespace that its run had to keep to.
+    pub report: Option<(u64, Option<String>)>,
+    /// The window that its latest run began, and the highest severity that may join that run.
+    pub joinable: Option<(Window, Severity)>,
+    /// When time alone may make a message due.
+    pub review_at: Option<Time>,
+    pub updated: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recipient {
+    pub destination: Destination,
+    /// By position in [`Incident::members`], in order.
+    pub subjects: Vec<(usize, Told)>,
+    /// Oldest first.
+    pub unsent: Vec<Unsent>,
+    /// The last report that is meant for it, and the last that it was sent.
+    pub report: Option<u64>,
+    pub sent_report: Option<u64>,
+    pub was_sent_resolved: bool,
+    /// The delivery that will carry its next message.
+    pub delivery: Option<u64>,
+}
+
+/// What one message tells one recipient.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Statement {
+    pub incident: u64,
+    pub destination: Destination,
+    pub subjects: Vec<(usize, Told)>,
+    /// The result that it gives or makes needless.
+    pub result: Option<Unsent>,
+    pub report: Option<u64>,
+    pub is_resolved: bool,
+}
+
+impl Incident {
+    pub fn key(id: u64) -> Key<Self> {
+        Key::all().number(id)
+    }
+
+    pub fn new(id: u64, lane: LaneName) -> Self {
+        Self {
+            id,
+            lane,
+            members: Vec::new(),
+            recipients: Vec::new(),
+            investigations: Vec::new(),
+            latest: id,
+            report: None,
+            joinable: None,
+            review_at: None,
+            updated: Time::default(),
+        }
+    }
+
+    pub fn add_investigation(&mut self, id: u64) {
+        if let Err(at) = self.investigations.binary_search(&id) {
+            self.investigations.insert(at, id);
+        }
+        if self.investigations.len() > MAX_INVESTIGATIONS {
+            self.investigations.remove(1);
+        }
+    }
+
+    /// Its position, after adding it if need be.
+    pub fn member(&mut self, subject: Fingerprint) -> usize {
+        self.members.iter().position(|known| *known == subject).unwrap_or_else(|| {
+            self.members.push(subject);
+            self.members.len() - 1
+        })
+    }
+
+    /// It is added if need be.
+    pub fn recipient(&mut self, destination: &Destination) -> &mut Recipient {
+        let known = self.recipients.iter().position(|it| it.destination == *destination);
+        let at = known.unwrap_or(self.recipients.len());
+        self.recipients.extend(known.is_none().then(|| Recipient {
+            destination: destination.clone(),
+            subjects: Vec::new(),
+            unsent: Vec::new(),
+            report: None,
+            sent_report: None,
+            was_sent_resolved: false,
+            delivery: None,
+        }));
+        &mut self.recipients[at]
+    }
+
+    /// Its last report, unless the config has changed what its owner's runs may read since.
+    pub fn report_within(&self, scope: Option<&str>) -> Option<u64> {
+        self.report.as_ref().filter(|(_, kept_to)| kept_to.as_deref() == scope).map(|(id, _)| *id)
+    }
+}
+
+impl Recipient {
+    /// What it has heard of a member, which starts as `initial` if the member is not yet its own.
+    pub fn told(&mut self, member: usize, initial: Told) -> &mut Told {
+        let at = self.subjects.binary_search_by_key(&member, |(known, _)| *known);
+        let at = at.unwrap_or_else(|at| {
+            self.subjects.insert(at, (member, initial));
+            at
+        });
+        &mut self.subjects[at].1
+    }
+
+    pub fn has_heard(&self) -> bool {
+        self.subjects.iter().any(|(_, told)| !told.is_nothing())
+    }
+
+    /// A notice that has not gone yet gives way to a later result, which names its subjects too.
+    pub fn expect(&mut self, result: Unsent) {
+        if !self.unsent.contains(&result) {
+            self.unsent.retain(|earlier| matches!(earlier, Unsent::Report(_)));
+            self.unsent.push(result);
+        }
+    }
+
+    pub fn record(&mut self, statement: &Statement) {
+        for (member, told) in &statement.subjects {
+            *self.told(*member, *told) = *told;
+        }
+        self.unsent.retain(|result| Some(*result) != statement.result);
+        self.sent_report = statement.report.or(self.sent_report);
+        let is_over = self.subjects.iter().all(|(_, told)| *told == Told::Stopped);
+        self.was_sent_resolved = statement.is_resolved || (self.was_sent_resolved && is_over);
+    }
+}
+
+/// A subject of an incident, as it was when it last changed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Member(pub Subject);
+
+impl Member {
+    pub fn key(incident: u64, subject: &Fingerprint) -> Key<Self> {
+        Key::all().number(incident).hash(subject.short())
+    }
+}
+
+/// The latest incident of one workload, or of one alert name that has none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LatestIncident {
+    pub id: u64,
+    pub updated: Time,
+}
+
+impl LatestIncident {
+    pub fn key(place: &Fingerprint) -> Key<Self> {
+        Key::all().hash(place.short())
+    }
+}
+
+/// Incidents in the order of [`Incident::review_at`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Review(pub u64);
+
+impl Review {
+    pub fn key(at: Time, incident: u64) -> Key<Self> {
+        Key::all().time(at).number(incident)
+    }
+}
+
+/// An incident with a message that the switch holds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Paused {
+    pub namespace: Option<CompactString>,
+    pub incident: u64,
+}
+
+impl Paused {
+    pub fn range(&self) -> Key<Self> {
+        Key::all().text(self.namespace.as_deref().unwrap_or_default())
+    }
+}

@@ -1,0 +1,388 @@
+//! Incidents from their first alert to their last message, under default settings.
+
+use super::*;
+use crate::report::{Confidence, Message, Update};
+
+const ON_CALL: &str =
+    "routes: [{matchers: [severity=critical], to: [shop@example.com, oncall@example.com]}]";
+const STEP: Duration = Duration::from_mins(1);
+const REPEAT_EVERY: u32 = 15;
+
+/// An Alertmanager that repeats what fires, and a relay whose runs and deliveries all succeed.
+struct Timeline {
+    world: World,
+    firing: Vec<Subject>,
+    minute: u32,
+    runs: Vec<Claim>,
+    /// With the minute at which it was sent, and the key of the mail that it replied to.
+    sent: Vec<(u32, Envelope, Option<String>)>,
+}
+
+fn on(workload: &str, name: &str, severity: &str) -> Subject {
+    let labels = [("alertname", name), ("namespace", "shop"), ("severity", severity)];
+    Subject::example(&[&labels[..], &[("deployment", workload)]].concat())
+}
+
+fn cart(name: &str) -> Subject {
+    on("cart", name, "warning")
+}
+
+impl Timeline {
+    async fn new(config: &str) -> Self {
+        let world = World::new(&format!("grouping: {{}}\n{config}")).await;
+        Self { world, firing: Vec::new(), minute: 0, runs: Vec::new(), sent: Vec::new() }
+    }
+
+    async fn fire(&mut self, subject: &Subject) {
+        let subject = Subject { starts_at: Some(self.world.now()), ..subject.clone() };
+        self.world.fire(&subject).await;
+        self.firing.retain(|known| known.fingerprint != subject.fingerprint);
+        self.firing.push(subject);
+    }
+
+    async fn resolve(&mut self, subject: &Subject) {
+        self.firing.retain(|known| known.fingerprint != subject.fingerprint);
+        self.world.resolve(subject).await;
+    }
+
+    async fn resolve_all(&mut self) {
+        for subject in self.firing.clone() {
+            self.resolve(&subject).await;
+        }
+    }
+
+    async fn deliver(&mut self) {
+        while let Some(attempt) = self.world.attempt().await {
+            self.world.accept(&attempt).await;
+            let thread = attempt.thread.clone().map(|anchor| anchor.id);
+            self.sent.push((self.minute, attempt.envelope.clone(), thread));
+        }
+    }
+
+    async fn pass(&mut self, minutes: u32) {
+        for _ in 0..minutes {
+            self.world.wait(STEP);
+            self.minute += 1;
+            if self.minute.is_multiple_of(REPEAT_EVERY) && !self.firing.is_empty() {
+                self.world.post(0, self.firing.clone()).await;
+            }
+            for claim in self.world.claim().await {
+                self.world.complete(&claim).await;
+                self.runs.extend(claim.lease.max_usd().map(|_| claim));
+            }
+            self.deliver().await;
+        }
+    }
+
+    /// Each as `minute kind recipient`.
+    fn mails(&self) -> Vec<String> {
+        let line = |(minute, sent, _): &(u32, Envelope, _)| {
+            let to = sent.destination.to_string().replace("@example.com", "");
+            format!("{minute} {} {to}", sent.messages[0].kind)
+        };
+        self.sent.iter().map(line).collect()
+    }
+
+    fn last(&self) -> &Message {
+        &self.sent.last().unwrap().1.messages[0]
+    }
+
+    fn threads(&self) -> usize {
+        self.sent.iter().filter(|(.., thread)| thread.is_none()).count()
+    }
+}
+
+fn names(message: &Message) -> Vec<&str> {
+    let mut names: Vec<_> = message.subjects.iter().map(Subject::alertname).collect();
+    names.sort_unstable();
+    names
+}
+
+/// Five alert names over 20 minutes: one during the run, and one with no workload.
+async fn bad_deploy() -> Timeline {
+    let mut timeline = Timeline::new("").await;
+    timeline.fire(&cart("A")).await;
+    timeline.world.wait(SECOND * 10);
+    let run = timeline.world.claim_one().await;
+    timeline.fire(&cart("B")).await;
+    timeline.world.wait(SECOND * 10);
+    assert!(timeline.world.claim().await.is_empty());
+    timeline.world.complete(&run).await;
+    timeline.runs.push(run);
+    let labels = [("alertname", "E"), ("namespace", "shop"), ("job", "web"), ("service", "cart")];
+    for subject in [cart("C"), cart("D"), Subject::example(&labels)] {
+        timeline.pass(6).await;
+        timeline.fire(&subject).await;
+    }
+    timeline
+}
+
+#[tokio::test]
+async fn one_bad_deploy_is_one_run_and_three_mails_in_one_thread() {
+    let mut timeline = bad_deploy().await;
+    timeline.pass(42).await;
+    timeline.resolve_all().await;
+    timeline.pass(60).await;
+
+    assert_eq!(timeline.mails(), ["1 report shop", "37 update shop", "80 resolved shop"]);
+    assert_eq!((timeline.runs.len(), timeline.threads()), (1, 1));
+    let named = timeline.sent.iter().map(|(_, sent, _)| names(&sent.messages[0]).concat());
+    assert_eq!(named.collect::<Vec<_>>(), ["AB", "ABCDE", "ABCDE"]);
+}
+
+#[tokio::test]
+async fn an_incident_that_outlasts_its_window_is_one_more_run_for_all_its_alerts() {
+    let mut timeline = bad_deploy().await;
+    timeline.pass(10 * 60).await;
+
+    assert_eq!(timeline.mails(), ["1 report shop", "37 update shop", "361 report shop"]);
+    assert_eq!(
+        (timeline.runs.len(), timeline.runs[1].subjects.len(), timeline.threads()),
+        (2, 5, 1)
+    );
+    assert_eq!(timeline.last().replaces.as_ref().unwrap().cause, CAUSE);
+}
+
+#[tokio::test]
+async fn what_is_back_in_an_hour_is_firing_again_at_once_and_costs_nothing() {
+    let mut timeline = Timeline::new("").await;
+    timeline.fire(&cart("A")).await;
+    timeline.pass(10).await;
+    timeline.resolve_all().await;
+    timeline.pass(60).await;
+    timeline.fire(&cart("A")).await;
+    timeline.deliver().await;
+
+    assert_eq!(timeline.mails(), ["1 report shop", "30 resolved shop", "70 update shop"]);
+    let again = Update::FiringAgain { returns: 1, quiet: MINUTE * 80 };
+    assert_eq!(timeline.last().update, Some(again));
+    assert_eq!(timeline.last().analysis.as_ref().unwrap().cause, CAUSE);
+    timeline.pass(20).await;
+    assert_eq!((timeline.runs.len(), timeline.threads()), (1, 1));
+}
+
+#[tokio::test]
+async fn a_day_of_hourly_flapping_is_two_runs_and_ends_with_the_truth() {
+    for minutes_firing in [2, 30] {
+        let mut timeline = Timeline::new("").await;
+        for _ in 0..24 {
+            timeline.fire(&cart("A")).await;
+            timeline.pass(minutes_firing).await;
+            timeline.resolve_all().await;
+            timeline.pass(60 - minutes_firing).await;
+        }
+        assert_ne!(timeline.last().kind, MessageKind::Resolved);
+        timeline.pass(6 * 60).await;
+
+        assert_eq!((timeline.runs.len(), timeline.threads()), (2, 1));
+        assert!(timeline.sent.len() <= 6, "{:?}", timeline.mails());
+        assert_eq!(timeline.last().kind, MessageKind::Resolved);
+    }
+}
+
+#[tokio::test]
+async fn another_workload_or_a_much_later_alert_gets_a_run_and_the_later_one_the_finding() {
+    let mut timeline = Timeline::new("").await;
+    timeline.fire(&cart("A")).await;
+    timeline.pass(10).await;
+    timeline.fire(&on("search", "A", "warning")).await;
+    timeline.pass(170).await;
+    timeline.fire(&cart("B")).await;
+    timeline.pass(1).await;
+
+    let told: Vec<_> = timeline.runs.iter().map(|run| run.history.len()).collect();
+    assert_eq!((told, &*timeline.runs[2].history[0].cause), (vec![0, 0, 1], CAUSE));
+    assert_eq!(timeline.sent[2].2.as_ref(), Some(&timeline.sent[0].1.key));
+    assert_eq!((timeline.threads(), &timeline.last().replaces), (2, &None));
+}
+
+#[tokio::test]
+async fn a_later_alert_gets_its_run_if_it_is_more_severe_or_the_report_is_unsure_or_missing() {
+    let unsure = |confidence| {
+        let mut findings = findings(0.1, &[]);
+        findings.report.as_mut().unwrap().verdict.confidence = Some(confidence);
+        findings
+    };
+    for (config, end, findings, severity, runs) in [
+        ("", End::Answered, unsure(Confidence::Medium), "warning", 0),
+        ("", End::Answered, unsure(Confidence::Low), "warning", 1),
+        ("", End::Answered, unsure(Confidence::High), "critical", 1),
+        ("", End::Answered, findings(0.1, &["billing"]), "warning", 1),
+        ("", End::Notice(Reason::StepLimit), findings(0.1, &[]), "warning", 1),
+        ("grouping: {wait: 0s, join_within: 0s}", End::Answered, findings(0.1, &[]), "warning", 1),
+    ] {
+        let world = World::new(config).await;
+        world.fire(&cart("A")).await;
+        let first = world.claim_one().await;
+        world.fire(&on("cart", "B", severity)).await;
+        assert!(world.claim().await.is_empty(), "it waits for the result");
+        world.finish(&first, end.clone(), findings).await;
+        assert_eq!(world.work().await, runs, "{config} {end:?} {severity}");
+    }
+}
+
+#[tokio::test]
+async fn a_warning_that_turns_critical_reaches_on_call_at_once_with_the_age_of_its_analysis() {
+    let mut timeline = Timeline::new(ON_CALL).await;
+    timeline.fire(&cart("A")).await;
+    timeline.pass(301).await;
+    timeline.fire(&on("cart", "A", "critical")).await;
+    timeline.deliver().await;
+
+    assert_eq!(timeline.mails(), ["1 report shop", "301 escalated shop", "301 escalated oncall"]);
+    let (message, analysis) = (timeline.last(), timeline.last().analysis.as_ref().unwrap());
+    assert_eq!((message.at.since(analysis.at), analysis.severity), (HOUR * 5, Severity::Warning));
+    assert!(message.report.is_some() && timeline.runs.len() == 1);
+}
+
+#[tokio::test]
+async fn a_critical_alert_gets_a_notice_after_five_minutes_whatever_it_waits_for() {
+    let world = World::new("holmes: {concurrency: 3}").await;
+    world.post(0, [critical("running", "app"), alert("behind-a-warning", "app")]).await;
+    let mut runs = world.claim().await;
+    let same_workload = [("alertname", "Other"), ("deployment", "app"), ("severity", "critical")];
+    world
+        .fire(&Subject::example(
+            &[&same_workload[..], &[("namespace", "behind-a-warning")]].concat(),
+        ))
+        .await;
+    world.fire(&alert("fills-the-last-slot", "app")).await;
+    runs.extend(world.claim().await);
+    world.fire(&critical("queued", "first")).await;
+    let mut told = Vec::new();
+    for minute in 1..=9 {
+        world.wait(MINUTE);
+        for run in &runs {
+            assert_eq!(world.engine.renew(run.lease.id, Usage::default()).await, Ok(true));
+        }
+        if minute == 2 {
+            world.fire(&critical("queued", "second")).await;
+        }
+        assert!(world.claim().await.is_empty());
+        for sent in world.deliver().await {
+            assert_eq!(sent.messages[0].reason, Some(Reason::Overdue));
+            told.push(format!("{minute} {}", sent.messages[0].owner));
+        }
+    }
+    assert_eq!(told, ["5 running", "5 behind-a-warning", "5 queued", "7 queued"]);
+
+    world.complete(&runs[0]).await;
+    let report = world.attempt().await.unwrap();
+    assert!(report.envelope.messages[0].report.is_some() && report.thread.is_some());
+}
+
+#[tokio::test]
+async fn what_resolves_and_fires_again_while_the_switch_is_off_is_not_called_resolved() {
+    for minutes_off in [60, 7 * 60] {
+        let mut timeline = Timeline::new("").await;
+        timeline.fire(&cart("A")).await;
+        timeline.pass(5).await;
+        timeline.world.switch = Switch::default();
+        timeline.resolve_all().await;
+        timeline.pass(minutes_off).await;
+        assert_eq!(timeline.world.engine.status().await.unwrap().waiting_deliveries, 0);
+        timeline.fire(&cart("A")).await;
+        timeline.world.switch = Switch::on();
+        timeline.pass(60).await;
+        assert!(timeline.mails().iter().all(|it| it.contains("report")), "{:?}", timeline.mails());
+    }
+}
+
+#[tokio::test]
+async fn what_resolves_while_the_switch_is_off_is_told_once_it_is_on() {
+    let mut timeline = Timeline::new("").await;
+    timeline.fire(&cart("A")).await;
+    timeline.pass(5).await;
+    timeline.world.switch = Switch::from_text("react: on\nreact.shop: off");
+    timeline.resolve_all().await;
+    timeline.fire(&on("search", "A", "warning")).await;
+    timeline.resolve_all().await;
+    timeline.pass(60).await;
+    timeline.world.switch = Switch::on();
+    timeline.pass(1).await;
+    assert_eq!(timeline.mails(), ["1 report shop", "66 resolved shop"]);
+}
+
+#[tokio::test]
+async fn a_subject_that_joins_tells_its_own_recipients_at_once() {
+    let mut timeline =
+        Timeline::new("routes: [{matchers: [alertname=B], to: [db@example.com]}]").await;
+    timeline.fire(&cart("A")).await;
+    timeline.pass(5).await;
+    timeline.fire(&cart("B")).await;
+    timeline.pass(5).await;
+    assert_eq!((names(timeline.last()), timeline.last().report.is_some()), (vec!["B"], true));
+    timeline.resolve(&cart("B")).await;
+    timeline.pass(60).await;
+    assert_eq!(timeline.mails(), ["1 report shop", "6 update db", "30 resolved db"]);
+    assert_eq!(timeline.runs.len(), 1);
+}
+
+#[tokio::test]
+async fn a_chronic_warning_does_not_hold_back_the_end_of_a_critical_alert() {
+    let mut timeline = Timeline::new(ON_CALL).await;
+    timeline.fire(&on("cart", "A", "critical")).await;
+    timeline.fire(&cart("B")).await;
+    timeline.pass(10).await;
+    timeline.sent.clear();
+    timeline.resolve(&cart("A")).await;
+    timeline.pass(60).await;
+    assert_eq!(timeline.mails(), ["30 update shop", "30 resolved oncall"]);
+    let update = &timeline.sent[0].1.messages[0];
+    assert_eq!((update.update, update.stopped.len()), (Some(Update::Eased), 1));
+}
+
+#[tokio::test]
+async fn alerts_of_one_name_with_no_workload_are_one_incident() {
+    let lag = |n: u32| {
+        let partition = n.to_string();
+        Subject::example(&[("alertname", "Lag"), ("namespace", "shop"), ("partition", &partition)])
+    };
+    let mut timeline = Timeline::new("").await;
+    timeline.world.post(0, (0..48).map(lag)).await;
+    timeline.pass(2).await;
+    timeline.world.post(0, (48..400).map(lag)).await;
+    timeline.pass(40).await;
+    let named = timeline.sent.iter().flat_map(|(_, sent, _)| &sent.messages[0].subjects);
+    let named: std::collections::BTreeSet<_> = named.map(|subject| subject.fingerprint).collect();
+    assert_eq!((timeline.runs.len(), timeline.threads(), named.len()), (1, 1, 400));
+    assert!(timeline.sent.len() <= 2, "{:?}", timeline.mails());
+}
+
+#[tokio::test]
+async fn a_new_episode_undoes_a_grown_window_although_nothing_resolved() {
+    let mut timeline = Timeline::new("").await;
+    timeline.fire(&cart("A")).await;
+    timeline.pass(31 * 60).await;
+    assert_eq!(timeline.runs.len(), 3);
+    timeline.firing.clear();
+    timeline.pass(3 * 60).await;
+    timeline.fire(&cart("A")).await;
+    timeline.pass(3 * 60).await;
+    assert_eq!(timeline.runs.len(), 4);
+}
+
+#[tokio::test]
+async fn a_cron_jobs_window_grows_to_a_day_at_most() {
+    let world = World::new("").await;
+    let job = Subject::example(&[("namespace", "shop"), ("cronjob", "backup")]);
+    let mut runs = 0;
+    for _ in 0..=5 * 24 + 6 {
+        world.fire(&job).await;
+        runs += world.work().await;
+        world.wait(HOUR);
+    }
+    assert_eq!(runs, 7);
+}
+
+#[tokio::test]
+async fn an_incident_that_falls_silent_closes_without_a_message() {
+    let mut timeline = Timeline::new("").await;
+    timeline.fire(&cart("A")).await;
+    timeline.firing.clear();
+    timeline.pass(7 * 60).await;
+    timeline.fire(&cart("B")).await;
+    timeline.pass(1).await;
+    assert_eq!(timeline.mails(), ["1 report shop", "421 report shop"]);
+    assert_eq!(timeline.threads(), 2);
+}
