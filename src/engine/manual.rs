@@ -7,7 +7,7 @@ use super::{
     queue::Arrivals,
     reconcile::reconcile,
     record,
-    records::{Incident, Investigation, LaneName, Schedule, Statement, life_key},
+    records::{Incident, Investigation, LaneName, Member, Schedule, Statement, life_key},
 };
 use crate::{
     alert::{Severity, Subject},
@@ -42,10 +42,18 @@ pub fn resend(tx: &mut Tx, id: u64, release: bool) -> Result<Result<Vec<Destinat
     if release && !investigation.is_releasable(&findings) {
         return Ok(Err(Declined::NothingToRelease(id)));
     }
-    let Some(first) = investigation.subjects.first().filter(|_| investigation.has_message()) else {
+    if !investigation.has_message() {
         return Ok(Err(Declined::NothingToSend(id)));
-    };
-    let mut audience = incidents::audience(tx, investigation.scope.as_deref(), first);
+    }
+    let mut audience = Vec::new();
+    for subject in &investigation.subjects {
+        // A rise in severity may have given it another route since.
+        let latest = tx.get(&Member::key(investigation.incident, &subject.fingerprint))?;
+        let latest = latest.as_ref().map_or(subject, |Member(latest)| latest);
+        for destination in incidents::audience(tx, investigation.scope.as_deref(), latest) {
+            audience.extend((!audience.contains(&destination)).then_some(destination));
+        }
+    }
     investigation.is_released |= release;
     let mut message = investigation.message(&findings, tx.now);
     let conditions = bring_up_to_date(tx, &mut message)?;
