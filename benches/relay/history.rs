@@ -134,7 +134,7 @@ async fn fill(path: &Path, count: usize) -> Result<()> {
             try_join_all(finished).await?;
         }
         let mail = Channel::of(&settings.policy.operators());
-        while let Some(attempt) = engine.claim_delivery(mail.clone()).await? {
+        while let Some(attempt) = engine.claim_delivery(mail.clone(), Switch::on()).await? {
             let accepted = Sent::Accepted { anchor: None };
             engine.settle_delivery(Arc::new(attempt), String::new(), accepted).await?;
         }
