@@ -133,7 +133,7 @@ async fn fill(path: &Path, count: usize) -> Result<()> {
                 claims.iter().map(|it| engine.finish(it.lease.id, End::Answered, findings()));
             try_join_all(finished).await?;
         }
-        let mail = Channel::of(&settings.policy.operators());
+        let mail = Channel::of(&settings.policy.all_operators()[0]);
         while let Some(attempt) = engine.claim_delivery(mail.clone(), Switch::on()).await? {
             let accepted = Sent::Accepted { anchor: None };
             engine.settle_delivery(Arc::new(attempt), String::new(), accepted).await?;

@@ -103,7 +103,7 @@ impl Compare {
             models.extend(Some(model).filter(|model| !models.contains(model)));
         }
         models.extend(models.is_empty().then(|| settings.policy.model(batch.route)));
-        let matching = settings.runbooks.matching(&batch.subjects);
+        let matching = settings.runbooks_for(&batch.subjects);
         let choices: &[bool] = match self.runbooks {
             Runbooks::With if !matching.is_empty() => &[true],
             Runbooks::Both if !matching.is_empty() => &[true, false],

@@ -84,7 +84,7 @@ impl Investigate {
         let channels = self.send.then(|| config.channels()).transpose()?;
         let forecast = self.alerts.forecast(&config, &settings).await?;
         let runs = forecast.batches.iter().map(|batch| {
-            let runbooks = settings.runbooks.matching(&batch.subjects);
+            let runbooks = settings.runbooks_for(&batch.subjects);
             Run::new(title(&batch.subjects), batch, self.model.as_deref(), runbooks)
         });
         let runs: Vec<_> = runs.collect();
@@ -218,7 +218,7 @@ pub(super) async fn deliver(
 }
 
 fn as_text(settings: &Settings, message: Message) -> anyhow::Result<String> {
-    let destination = settings.policy.operators();
+    let destination = Destination::Mail(settings.policy.mailboxes.default_to[0].clone());
     let envelope = Envelope {
         destination: destination.clone(),
         diversion: None,

@@ -1,6 +1,7 @@
 //! `preview`: what the relay would do with some alerts. It calls no model, sends nothing and opens no store.
 
 use std::{
+    collections::HashSet,
     fs,
     path::{Path, PathBuf},
 };
@@ -18,7 +19,8 @@ use crate::{
     alert::{Fingerprint, Owner, Severity, Workload},
     fault::Faults,
     pipeline::{Batch, Estimate, Forecast, LeftOut, Settings},
-    policy::{Address, Destination},
+    policy::{Address, Routing},
+    text::one_line,
 };
 
 /// Show what the relay would do with some alerts, spending and sending nothing
@@ -50,6 +52,9 @@ struct Outlook<'a> {
     estimate: Estimate,
     redirect_to: Option<&'a Address>,
     rendered: Vec<PathBuf>,
+    /// Without teams, the route alone says where a recipient came from.
+    #[serde(skip)]
+    has_teams: bool,
 }
 
 #[derive(Serialize)]
@@ -62,6 +67,8 @@ struct SubjectRow<'a> {
     severity: Severity,
     alerts: u32,
     to: Vec<String>,
+    #[serde(flatten)]
+    routing: Routing,
     /// Its place in `investigations`, from 1.
     investigation: usize,
 }
@@ -74,7 +81,7 @@ struct Run<'a> {
     /// The namespace that it must keep to.
     scope: Option<&'a str>,
     model: Option<&'a str>,
-    runbooks: Vec<&'a str>,
+    runbooks: Vec<String>,
     estimated_usd: f64,
     prompt: String,
 }
@@ -121,11 +128,8 @@ impl<'a> Outlook<'a> {
         let policy = &settings.policy;
         let mut subjects = Vec::new();
         for (investigation, batch) in (1..).zip(&forecast.batches) {
-            let to = |subject| {
-                let route = policy.routes.of(subject);
-                let audience = policy.audience_of(&batch.owner, policy.scope(&batch.owner), route);
-                audience.iter().map(Destination::to_string).collect()
-            };
+            let to =
+                |subject| policy.routing(subject).recipients.into_iter().map(|it| it.to).collect();
             subjects.extend(batch.subjects.iter().chain(&batch.joined).map(|subject| SubjectRow {
                 fingerprint: subject.fingerprint,
                 alertname: subject.alertname(),
@@ -134,6 +138,7 @@ impl<'a> Outlook<'a> {
                 severity: subject.severity,
                 alerts: subject.alerts,
                 to: to(subject),
+                routing: policy.routing(subject),
                 investigation,
             }));
         }
@@ -147,6 +152,7 @@ impl<'a> Outlook<'a> {
             investigations,
             redirect_to: policy.redirect_to.as_ref(),
             rendered: Vec::new(),
+            has_teams: policy.routes.teams.are_configured() || policy.self_service.is_some(),
         }
     }
 
@@ -181,6 +187,16 @@ impl<'a> Outlook<'a> {
                 ]
             });
             parts.push(table(&["RUN", "SCOPE", "ROUTE", "MODEL", "RUNBOOKS", "ESTIMATE"], runs));
+        }
+        let mut seen = HashSet::new();
+        for row in self.subjects.iter().filter(|_| self.has_teams) {
+            let lines = row.routing.lines().join("\n  ");
+            let part = format!(
+                "Run {}, {}:\n  {lines}",
+                row.investigation,
+                one_line(&row.owner.to_string())
+            );
+            parts.extend(seen.insert(part.clone()).then_some(part));
         }
         if !self.skipped.is_empty() {
             let skipped = self.skipped.iter().map(|LeftOut { alertname, namespace, reason }| {
@@ -226,7 +242,7 @@ impl<'a> Outlook<'a> {
 
 impl<'a> Run<'a> {
     fn of(batch: &'a Batch, settings: &'a Settings) -> Self {
-        let runbooks = settings.runbooks.matching(&batch.subjects);
+        let runbooks = settings.runbooks_for(&batch.subjects);
         let prompt = settings.prompt(&batch.job(settings, &runbooks, &[]));
         Self {
             title: title(&batch.subjects),
@@ -234,7 +250,7 @@ impl<'a> Run<'a> {
             route: Some(&*batch.route.name).filter(|name| !name.is_empty()),
             scope: settings.policy.scope(&batch.owner),
             model: settings.policy.model(batch.route),
-            runbooks: runbooks.iter().map(|runbook| &*runbook.name).collect(),
+            runbooks: runbooks.iter().map(|runbook| runbook.name.clone()).collect(),
             estimated_usd: batch.estimate_usd(settings, &prompt),
             prompt,
         }

@@ -40,7 +40,7 @@ pub struct Run<'a> {
     pub batch: &'a Batch<'a>,
     /// The batch's route, with `model` in place of its own if that was asked for.
     route: Route,
-    pub runbooks: Vec<&'a Runbook>,
+    pub runbooks: Vec<Runbook>,
 }
 
 impl<'a> Run<'a> {
@@ -48,7 +48,7 @@ impl<'a> Run<'a> {
         title: String,
         batch: &'a Batch,
         model: Option<&str>,
-        runbooks: Vec<&'a Runbook>,
+        runbooks: Vec<Runbook>,
     ) -> Self {
         let model = model.map(Into::into).or_else(|| batch.route.model.clone());
         Self { title, batch, route: Route { model, ..batch.route.clone() }, runbooks }

@@ -62,7 +62,7 @@ fn as_text(why: &history::Why) -> String {
 
 /// An incident's timeline stands once, under the first of its alerts. `shown` are the incidents that have had it.
 fn explanation(explanation: &Explanation, shown: &mut HashSet<u64>) -> String {
-    let Explanation { name, now, timeline, incident, .. } = explanation;
+    let Explanation { name, now, timeline, incident, routing, .. } = explanation;
     let owner = (name.owner != Default::default()).then(|| format!(" in {}", name.owner));
     let mut text = one_line(&format!("{}{}", name.title, owner.unwrap_or_default())) + "\n";
     let above = incident.as_ref().filter(|incident| !shown.insert(incident.id));
@@ -80,5 +80,6 @@ fn explanation(explanation: &Explanation, shown: &mut HashSet<u64>) -> String {
         }
         (None, None) => Ok(()),
     };
+    routing.lines().iter().for_each(|line| text += &format!("  {line}\n"));
     text + &format!("  Now: {}\n", one_line(now))
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{
-    budgets,
+    budgets, clusters,
     context::Tx,
     finish,
     lease::{LEASE, has_come},
@@ -49,6 +49,7 @@ pub fn claim(tx: &mut Tx, switch: &Switch, sweep_from: Option<Fingerprint>) -> R
         let now = tx.now;
         finish::end_leases(tx, |lease| has_come(lease.expires, now, LEASE))?;
     }
+    clusters::share_names(tx)?;
     let mut claiming = Claiming::new(tx, switch, true)?;
     for lease in claiming.leases.iter_mut().filter(|lease| switch.allows(&lease.lane.owner)) {
         overdue::in_lease(tx, lease)?;
@@ -134,7 +135,8 @@ impl<'a> Claiming<'a> {
             tx.scan(&Lane::key(from).next(), &Key::all().end(), Order::Ascending, LANES_A_SWEEP)?;
         self.found.swept_to =
             lanes.last().filter(|_| lanes.len() == LANES_A_SWEEP).map(|(_, lane)| lane.name.id());
-        tx.prefetch(lanes.iter().flat_map(|(_, lane)| ledger_keys(&lane.name)))?;
+        let policy = tx.policy;
+        tx.prefetch(lanes.iter().flat_map(|(_, lane)| ledger_keys(policy, &lane.name)))?;
         tx.prefetch(lanes.iter().map(|(key, _)| key.clone()))?;
         let may_run = self.is_backed_up();
         lanes.iter().try_for_each(|(_, lane)| {
@@ -203,6 +205,7 @@ impl<'a> Claiming<'a> {
             off_since: lane.off_since,
             is_ready: ready_at(tx, lane) <= tx.now,
             action: route.action,
+            no_holmes: tx.policy.holmes(&lane.name.owner, route).err(),
             grants: match self.has_budgets {
                 true => budgets::grants(tx, &lane.name, route, &self.leases)?,
                 false => [Grant::Usd(tx.policy.budget.usd_per_investigation); 2],
@@ -226,7 +229,8 @@ fn lanes_in_turn(
     let with_lane = |(key, Turn(id))| Ok((key, tx.get(&Lane::key(&id))?));
     let lanes: VecDeque<_> = turns.into_iter().map(with_lane).collect::<Result<_>>()?;
     let found = lanes.iter().filter_map(|(_, lane)| lane.as_ref());
-    tx.prefetch(found.flat_map(|lane| ledger_keys(&lane.name)))?;
+    let policy = tx.policy;
+    tx.prefetch(found.flat_map(|lane| ledger_keys(policy, &lane.name)))?;
     Ok(lanes)
 }
 

@@ -56,7 +56,7 @@ pub fn finish(tx: &mut Tx, id: u64, end: End, mut findings: Findings) -> Result<
     let fingerprints = || subjects.iter().map(|waiting| &waiting.subject.fingerprint);
     tx.prefetch(fingerprints().map(life_key))?;
     tx.prefetch(fingerprints().map(Amendment::key))?;
-    tx.prefetch(ledger_keys(&lease.lane))?;
+    tx.prefetch(ledger_keys(tx.policy, &lease.lane))?;
     tx.changes.wake.investigate = true;
     lease.usage = findings.report.as_ref().map_or(lease.usage, |report| report.usage);
     let is_paid = lease.max_usd().is_some()
@@ -68,7 +68,7 @@ pub fn finish(tx: &mut Tx, id: u64, end: End, mut findings: Findings) -> Result<
         };
     if is_paid {
         let now = tx.now;
-        for key in ledger_keys(&lease.lane) {
+        for key in ledger_keys(tx.policy, &lease.lane) {
             tx.update(key, |ledger| ledger.charge(lease.usage.usd, now))?;
         }
     }

@@ -64,8 +64,9 @@ pub fn resend(tx: &mut Tx, id: u64, release: bool) -> Result<Result<Vec<Destinat
     investigation.told.extend(added);
     if investigation.reason() == Some(Reason::Withheld) {
         outbox::tell_operators(tx, &investigation, &findings)?;
-        audience
-            .extend(Some(tx.policy.operators()).filter(|operators| !audience.contains(operators)));
+        let mut operators = tx.policy.all_operators();
+        operators.retain(|operator| !audience.contains(operator));
+        audience.extend(operators);
     }
     investigation.note(
         tx.now,

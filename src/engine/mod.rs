@@ -4,6 +4,7 @@
 mod admit;
 mod budgets;
 mod claim;
+mod clusters;
 mod compose;
 mod conclude;
 mod context;

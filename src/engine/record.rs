@@ -113,7 +113,9 @@ pub fn add_to_totals(tx: &mut Tx, run: &Investigation, findings: &Findings) -> R
     let share = |shares| Totals::of_run(run.usage.unwrap_or_default(), audit, shares);
     add(tx, Dimension::Day, "", share(1))?;
     let namespace = run.lane.owner.namespace.as_deref().unwrap_or_default();
-    add(tx, Dimension::Namespace, namespace, share(1))?;
+    for (dimension, value) in Dimension::of_lane(tx.policy, &run.lane.owner, &run.lane.route) {
+        add(tx, dimension, &value, share(1))?;
+    }
     toolsets::add(tx, namespace, audit)?;
     add(tx, Dimension::Model, run.model.as_deref().unwrap_or_default(), share(1))?;
     let alerts: BTreeSet<_> = run.subjects.iter().map(Subject::alertname).collect();

@@ -41,9 +41,8 @@ pub fn status(tx: &mut Tx) -> Result<Status> {
     let outages =
         tx.scan(&Key::<Outage>::all(), &Key::all().end(), Order::Ascending, usize::MAX)?;
     let outage = outages.into_iter().find(|(key, _)| {
-        tx.policy.routes.iter().any(|it| {
-            outage_key(&tx.policy.engine_of(&Default::default(), it)).bytes() == key.bytes()
-        })
+        let mut all = tx.policy.clusters_and_routes();
+        all.any(|(owner, it)| outage_key(&tx.policy.engine_of(&owner, it)).bytes() == key.bytes())
     });
     let (budget, set_aside) = (&tx.policy.budget, Key::<SetAside>::all());
     Ok(Status {

@@ -60,4 +60,5 @@ tables! {
     34 "paused" Paused,
     35 "followers" Followers,
     36 "composed" Composed,
+    60 "named_clusters" NamedClusters,
 }

@@ -19,7 +19,7 @@ use crate::{
         records::{Investigation, Lease, Note, NoteKind, Waiting, life_key, outage_key},
         review_hold,
     },
-    policy::{Action, Hold, Life, Outage, Policy, Switch},
+    policy::{Action, Hold, Life, Outage, Policy, Routing, Switch},
     store::{Key, Result},
     time::Time,
 };
@@ -45,6 +45,8 @@ pub struct Explanation {
     /// Until when its alerts are duplicates.
     pub until: Option<Time>,
     pub incident: Option<IncidentSummary>,
+    #[serde(flatten)]
+    pub routing: Routing,
     /// With that of its incident.
     pub timeline: Vec<Moment>,
 }
@@ -218,7 +220,18 @@ impl History {
             });
             let (state, now, until) = circumstances.state(trail, &life, outage);
             let (name, incident) = (trail.subject.into(), incident.map(|it| it.0.clone()));
-            explanations.push(Explanation { name, state, now, until, incident, timeline: moments });
+            let is_skipped = state == State::Skipped;
+            let routing =
+                if is_skipped { Routing::default() } else { policy.routing(trail.subject) };
+            explanations.push(Explanation {
+                name,
+                state,
+                now,
+                until,
+                incident,
+                routing,
+                timeline: moments,
+            });
         }
         Ok((explanations, has_all_deliveries))
     }

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     alert::{Fingerprint, Owner, Reduced, Severity, Skipped, Subject},
     engine::{Admission, records::Outcome, rehearse},
-    policy::{Account, Destination, Grant, Reason, Route, Spend, Switch, Usage, grant},
+    policy::{Account, Destination, Grant, Limit, Reason, Route, Spend, Switch, Usage, grant},
     prompt::Runbook,
     report::Facts,
     store::StoreError,
@@ -137,7 +137,7 @@ impl Batch<'_> {
     pub fn job<'a>(
         &'a self,
         settings: &Settings,
-        runbooks: &'a [&'a Runbook],
+        runbooks: &'a [Runbook],
         facts: &'a [Facts],
     ) -> Job<'a> {
         let Self { owner, route, subjects, .. } = self;
@@ -147,7 +147,7 @@ impl Batch<'_> {
 
     /// What Holmes would be asked, but for the cluster's facts.
     pub fn prompt(&self, settings: &Settings) -> String {
-        settings.prompt(&self.job(settings, &settings.runbooks.matching(&self.subjects), &[]))
+        settings.prompt(&self.job(settings, &settings.runbooks_for(&self.subjects), &[]))
     }
 
     /// What a run with this prompt might cost, as [`Estimate::BASIS`] says.
@@ -177,11 +177,12 @@ impl Estimate {
     pub fn of<'a>(settings: &Settings, runs: impl Iterator<Item = (&'a Batch<'a>, f64)>) -> Self {
         let budget = &settings.policy.budget;
         let mut estimate = Self::default();
-        let (mut overall, mut by_owner, mut by_route) =
-            (Spend::default(), HashMap::new(), HashMap::new());
+        let (mut overall, mut by_owner, mut by_route, mut by_team) =
+            (Spend::default(), HashMap::new(), HashMap::new(), HashMap::new());
         for (batch, usd) in runs {
             estimate.runs += 1;
             estimate.usd += usd;
+            let team = settings.policy.team(&batch.owner);
             let ledgers = [
                 (budget.overall(batch.is_critical()), &mut overall),
                 (
@@ -189,6 +190,7 @@ impl Estimate {
                     by_owner.entry(&batch.owner).or_default(),
                 ),
                 (batch.route.budget.limit(), by_route.entry(&batch.route.name).or_default()),
+                (Limit::of_team(team.as_ref()), by_team.entry(team.map(|it| it.name)).or_default()),
             ];
             let accounts = ledgers.each_ref().map(|(limit, spent)| Account {
                 limit: *limit,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Relay, Settings};
 use crate::{
-    alert::{Body, BodyError, Draft, Fingerprint, Reduced, Skipped, Subject, reduce},
+    alert::{Body, BodyError, Draft, Fingerprint, Owner, Reduced, Skipped, Subject, reduce},
     engine::{
         Admission, Admitted, Arrival, Tally,
         records::{Dimension, Note, NoteKind},
@@ -139,6 +139,8 @@ impl Relay {
     ) -> Receipt {
         let mut tally = self.tally.lock().unwrap_or_else(PoisonError::into_inner);
         let mut receipt = Receipt { skipped: reduced.skipped.len() as u64, ..Receipt::default() };
+        // A body's subjects mostly count in the same rows, so a stretch of them is added at once.
+        let mut counted: Option<Counted> = None;
         let (mut off, mut admitted) = (0, admitted.iter());
         for (draft, fate) in reduced.subjects.iter().zip(fates) {
             let (firing, resolved) = (u64::from(draft.firing), u64::from(draft.resolved));
@@ -172,10 +174,18 @@ impl Relay {
                     note(NoteKind::Duplicate, firing - queued);
                     receipt.queued += queued;
                     receipt.duplicate += firing - queued;
-                    add_alerts(&mut tally, draft, settings.policy.model(route));
+                    let lane = (&draft.owner, &route.name, draft.label("alertname"));
+                    match &mut counted {
+                        Some((last, _, alerts)) if *last == lane => *alerts += firing,
+                        _ => {
+                            let earlier = counted.replace((lane, route, firing));
+                            earlier.into_iter().for_each(|it| add_alerts(&mut tally, settings, it));
+                        }
+                    }
                 }
             }
         }
+        counted.into_iter().for_each(|it| add_alerts(&mut tally, settings, it));
         for Skipped { alertname, .. } in &reduced.skipped {
             let fingerprint = Fingerprint::of([&**alertname]);
             let labels =
@@ -277,21 +287,25 @@ fn note(
     }
 }
 
-fn add_alerts(tally: &mut Tally, draft: &Draft, model: Option<&str>) {
-    let values = [
+/// An owner, a route's name and an alert name; that route; and a number of alerts.
+type Counted<'a> = ((&'a Owner, &'a CompactString, Option<&'a str>), &'a Route, u64);
+
+fn add_alerts(tally: &mut Tally, settings: &Settings, counted: Counted) {
+    let (((owner, _, alertname), route, alerts), policy) = (counted, &settings.policy);
+    let named = [
         (Dimension::Day, None),
-        (Dimension::Model, model),
-        (Dimension::Namespace, draft.label("namespace")),
-        (Dimension::Alert, draft.label("alertname")),
+        (Dimension::Model, policy.model(route)),
+        (Dimension::Alert, alertname),
     ];
-    for (dimension, value) in values {
-        let mut key = (dimension, text::clip(value.unwrap_or_default(), 512).into());
+    let named = named
+        .map(|(dimension, value)| (dimension, text::clip(value.unwrap_or_default(), 512).into()));
+    for mut key in named.into_iter().chain(Dimension::of_lane(policy, owner, &route.name)) {
         if tally.alerts.len() >= MAX_TALLIED
-            && dimension != Dimension::Day
+            && key.0 != Dimension::Day
             && !tally.alerts.contains_key(&key)
         {
             key.1 = "(other)".into();
         }
-        *tally.alerts.entry(key).or_default() += u64::from(draft.firing);
+        *tally.alerts.entry(key).or_default() += alerts;
     }
 }

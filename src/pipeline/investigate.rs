@@ -18,14 +18,18 @@ use crate::{
     report::{CallStatus, Report},
 };
 
+const MAX_DIRECTORY_WAIT: Duration = Duration::from_secs(30);
+
 pub async fn run(relay: &Arc<Relay>, stop: &Stop) {
     let tasks = TaskTracker::new();
     let mut reading = relay.reading.clone();
     let (mut sweep_from, mut next_sweep) = (Fingerprint::default(), Instant::now());
+    let mut waiting_since = None;
     while !stop.drain.is_cancelled() {
         let (began, mut pause) = (Instant::now(), POLL);
         let sweep = (began >= next_sweep).then_some(sweep_from);
         if let Some(switch) = relay.switch()
+            && knows_recipients(relay, &mut waiting_since)
             && let Ok(found) = relay.engine.claim(switch, sweep).await
         {
             if sweep.is_some() {
@@ -52,6 +56,13 @@ pub async fn run(relay: &Arc<Relay>, stop: &Stop) {
     tasks.wait().await;
     // Nothing is left that the grace period was for.
     stop.interrupt.cancel();
+}
+
+/// After a start, a claim must not take a namespace whose team is still unread for one that has none.
+fn knows_recipients(relay: &Relay, waiting_since: &mut Option<Instant>) -> bool {
+    let is_waiting = relay.settings().policy.awaits_directory();
+    *waiting_since = is_waiting.then(|| waiting_since.unwrap_or_else(Instant::now));
+    waiting_since.is_none_or(|since| since.elapsed() > MAX_DIRECTORY_WAIT)
 }
 
 async fn process_claim(relay: Arc<Relay>, claim: Claim, stop: Stop) {
@@ -112,7 +123,7 @@ async fn carry_out(
     }
 
     info!(investigation = lease.id, %owner, subjects = subjects.len(), "investigation started");
-    let runbooks = settings.runbooks.matching(&subjects);
+    let runbooks = settings.runbooks_for(&subjects);
     let job = Job {
         owner,
         route: &route,

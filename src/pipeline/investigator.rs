@@ -32,7 +32,7 @@ pub struct Job<'a> {
     pub owner: &'a Owner,
     pub route: &'a Route,
     pub subjects: &'a [Subject],
-    pub runbooks: &'a [&'a Runbook],
+    pub runbooks: &'a [Runbook],
     pub facts: &'a [Facts],
     pub history: &'a [History],
     pub max_usd: f64,
@@ -52,7 +52,7 @@ impl Settings {
             existing: self.is_local(job.owner).then(|| self.policy.directory.names()).flatten(),
         });
         // Also of runbooks that the prompt leaves out, so that `compare` can count what they save.
-        let matching = self.runbooks.matching(job.subjects);
+        let matching = self.runbooks_for(job.subjects);
         let excluded = matching.iter().flat_map(|runbook| &runbook.do_not_use);
         let mut auditor = Auditor::new(scope, excluded, &self.redactor);
         auditor.allow(&(job.subjects, job.facts, job.history));
@@ -60,12 +60,13 @@ impl Settings {
     }
 
     pub fn prompt(&self, job: &Job) -> String {
+        let runbooks: Vec<_> = job.runbooks.iter().collect();
         let language = self.policy.language(job.owner, job.route);
         let brief = Brief {
             subjects: job.subjects,
             namespace: self.policy.scope(job.owner),
             shared_namespaces: &self.scope.shared_namespaces,
-            runbooks: job.runbooks,
+            runbooks: &runbooks,
             facts: job.facts,
             history: job.history,
             language: language.as_deref(),

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Check;
 use crate::{
-    alert::{LabelRules, Owner, is_namespace},
+    alert::{LabelRules, Owner, Subject, is_namespace},
     cluster::{FactsConfig, Reader},
     fault::Faults,
     holmes::{Endpoint, HolmesConfig},
     notify::Renderer,
     policy::{Action, HolmesOf, Policy, Route},
-    prompt::{Prompts, Runbooks},
+    prompt::{Prompts, Runbook, Runbooks},
     report::Redactor,
     templates::Templates,
 };
@@ -82,13 +82,20 @@ impl Settings {
 
     /// Each Holmes with each model that it may be asked for. A pair can come more than once.
     pub fn engines(&self) -> impl Iterator<Item = (&Endpoint, Option<&str>)> {
-        let clusters = [None].into_iter().chain(self.policy.clusters.listed.keys().map(Some));
-        clusters.flat_map(move |cluster| {
-            let owner = Owner { cluster: cluster.map(Into::into), namespace: None };
-            let routes = self.policy.routes.iter().filter(|it| it.action == Action::Investigate);
-            routes
-                .filter(move |route| cluster.is_none_or(|it| self.policy.may_match(route, it)))
-                .filter_map(move |it| Some((self.endpoint(&owner, it)?, self.policy.model(it))))
+        let all = self.policy.clusters_and_routes();
+        all.filter(|(_, route)| route.action == Action::Investigate).filter_map(|(owner, route)| {
+            Some((self.endpoint(&owner, route)?, self.policy.model(route)))
         })
+    }
+
+    /// For subjects of one owner: the operators' that match, and then the namespace's own.
+    pub fn runbooks_for(&self, subjects: &[Subject]) -> Vec<Runbook> {
+        let Some(owner) = subjects.first().map(|it| &it.owner) else { return Vec::new() };
+        let teams = &self.policy.routes.teams;
+        let team = teams.are_configured().then(|| teams.name_of(owner).unwrap_or_default());
+        let own = Runbooks::of_namespace(&self.policy.own_settings(owner).runbooks);
+        let matching =
+            [&self.runbooks, &own].map(|it| it.matching_in_team(subjects, team.as_deref()));
+        matching.into_iter().flatten().cloned().collect()
     }
 }

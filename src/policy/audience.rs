@@ -1,12 +1,14 @@
 //! Who is told about an owner's alerts, in which language, and which setting says so.
 
-use std::fmt;
-
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Destination, Policy, Route, Team};
-use crate::{alert::Owner, time::Zone};
+use super::{Action, Address, CONFIGMAP, Destination, Policy, Route, Team};
+use crate::{
+    alert::{Owner, Subject},
+    text::one_line,
+    time::Zone,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Recipient {
@@ -15,7 +17,7 @@ pub struct Recipient {
 }
 
 /// The setting that a recipient came from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Debug, PartialEq, strum::Display)]
 pub enum Source {
     #[strum(to_string = "the route {0}")]
     Route(CompactString),
@@ -33,10 +35,35 @@ pub enum Source {
     Unscoped,
 }
 
-/// For people: `dl-geo@example.com (mail.team_to)`.
-impl fmt::Display for Recipient {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} (from {})", self.destination, self.source)
+/// For `why` and `preview`: a subject's team and recipients as they are now, each with where it came from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Routing {
+    pub team: Option<CompactString>,
+    /// Also says why there is none, if teams are configured.
+    pub team_from: Option<String>,
+    pub recipients: Vec<Origin>,
+    /// What is skipped of the namespace's own ConfigMap.
+    pub configmap_faults: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Origin {
+    pub to: String,
+    pub from: String,
+}
+
+impl Routing {
+    pub fn lines(&self) -> Vec<String> {
+        let team = self.team_from.iter().map(|from| match &self.team {
+            Some(team) => format!("Team: {team}, by {from}"),
+            None => format!("Team: none, since {from}"),
+        });
+        let to =
+            self.recipients.iter().map(|Origin { to, from }| format!("To: {to} (from {from})"));
+        let faults = self.configmap_faults.iter();
+        let faults = faults.map(|fault| format!("Skipped in its ConfigMap {CONFIGMAP}: {fault}"));
+        team.chain(to).chain(faults).map(|line| one_line(&line)).collect()
     }
 }
 
@@ -51,6 +78,23 @@ fn mail(addresses: &[Address], source: &Source) -> Vec<Recipient> {
 impl Policy {
     pub fn team(&self, owner: &Owner) -> Option<Team<'_>> {
         self.routes.teams.of(owner)
+    }
+
+    pub fn routing(&self, subject: &Subject) -> Routing {
+        let (owner, teams) = (&subject.owner, &self.routes.teams);
+        let (team, route) = (teams.of(owner), self.routes.of(subject));
+        let recipients = match route.action {
+            Action::Ignore => Vec::new(),
+            _ => self.recipients(owner, self.scope(owner), route),
+        };
+        let origin =
+            |it: Recipient| Origin { to: it.destination.to_string(), from: it.source.to_string() };
+        Routing {
+            team_from: team.as_ref().map(Team::origin).or_else(|| teams.why_none(owner)),
+            team: team.map(|team| team.name),
+            recipients: recipients.into_iter().map(origin).collect(),
+            configmap_faults: self.own_settings(owner).faults,
+        }
     }
 
     /// Who is told about an investigation for `owner` that kept to `scope`.

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Team;
 use crate::{
     fault::Faults,
     time::{DAY, Time},
@@ -51,6 +52,20 @@ pub struct SharedBudget {
 pub struct Limit {
     pub runs: (Option<u32>, &'static str),
     pub usd: (Option<f64>, &'static str),
+}
+
+impl Limit {
+    /// It allows anything if there is no team, or the team has no budget.
+    pub fn of_team(team: Option<&Team>) -> Self {
+        let budget = team.and_then(|team| team.config).map(|config| &config.budget);
+        Self {
+            runs: (
+                budget.and_then(|it| it.investigations_per_day),
+                "the team's budget.investigations_per_day",
+            ),
+            usd: (budget.and_then(|it| it.usd_per_day), "the team's budget.usd_per_day"),
+        }
+    }
 }
 
 impl BudgetConfig {

@@ -62,8 +62,19 @@ impl Policy {
         }
     }
 
-    /// Whether alerts of `cluster` can take `route`.
-    pub fn may_match(&self, route: &Route, cluster: &str) -> bool {
+    /// Each cluster in the config, as an owner, with each route that its alerts can take.
+    pub fn clusters_and_routes(&self) -> impl Iterator<Item = (Owner, &Route)> {
+        let clusters = [None].into_iter().chain(self.clusters.listed.keys().map(Some));
+        clusters.flat_map(move |cluster| {
+            let owner = Owner { cluster: cluster.map(Into::into), namespace: None };
+            let routes = self.routes.iter();
+            let routes =
+                routes.filter(move |route| cluster.is_none_or(|it| self.may_match(route, it)));
+            routes.map(move |route| (owner.clone(), route))
+        })
+    }
+
+    fn may_match(&self, route: &Route, cluster: &str) -> bool {
         route.on_cluster(&self.clusters.rules.label).all(|it| it.accepts(Some(cluster)))
     }
 

@@ -18,8 +18,8 @@ mod settings;
 mod switch;
 mod teams;
 
-pub use audience::{Recipient, Source};
-pub use budget::{Account, BudgetConfig, Grant, Ledger, Spend, grant};
+pub use audience::{Origin, Routing};
+pub use budget::{Account, BudgetConfig, Grant, Ledger, Limit, Spend, grant};
 pub use clusters::{ClusterConfig, Clusters, HolmesOf};
 pub use cost::{Price, Usage};
 pub use directory::{Directory, Listed, Wanted};

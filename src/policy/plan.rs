@@ -142,6 +142,8 @@ pub struct Situation {
     /// `grouping.wait` has passed.
     pub is_ready: bool,
     pub action: Action,
+    /// Why no Holmes may be asked about the owner's cluster.
+    pub no_holmes: Option<Reason>,
     /// For other alerts, and for critical ones.
     pub grants: [Grant; 2],
     pub outage: Option<Outage>,
@@ -197,6 +199,9 @@ impl Situation {
     fn gives_up(&self, wait: &Wait) -> Option<Reason> {
         if self.action == Action::Plain {
             return Some(Reason::PlainRoute);
+        }
+        if self.no_holmes.is_some() {
+            return self.no_holmes.clone();
         }
         if wait.attempts >= MAX_ATTEMPTS {
             return Some(

@@ -142,7 +142,7 @@ impl Routes {
         let team = OnceCell::new();
         let label = |name: &str| match name {
             "team" if self.teams.are_configured() => {
-                team.get_or_init(|| self.teams.of(alert.owner())).as_ref().map(|it| &*it.name)
+                team.get_or_init(|| self.teams.name_of(alert.owner())).as_deref()
             }
             _ => alert.matched(name),
         };

@@ -1,7 +1,7 @@
 //! Teams. A namespace's team comes from the Namespace or from the config, never from an alert, whose labels a tenant
 //! can write.
 
-use std::{cmp::Reverse, collections::BTreeMap, fmt};
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
@@ -46,13 +46,11 @@ pub enum FoundBy<'a> {
     Pattern(&'a NamePattern),
 }
 
-/// For people: `checkout, by the namespace's label team`.
-impl fmt::Display for Team<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = &self.name;
+impl Team<'_> {
+    pub(super) fn origin(&self) -> String {
         match self.found_by {
-            FoundBy::Label(label) => write!(f, "{name}, by `{label}` on the Namespace"),
-            FoundBy::Pattern(it) => write!(f, "{name}, by `{it}` in teams.{name}.namespaces"),
+            FoundBy::Label(label) => format!("`{label}` on the Namespace"),
+            FoundBy::Pattern(pattern) => format!("`{pattern}` in teams.{}.namespaces", self.name),
         }
     }
 }
@@ -96,6 +94,23 @@ impl Teams {
     pub fn of(&self, owner: &Owner) -> Option<Team<'_>> {
         let namespace = owner.namespace.as_deref()?;
         self.labelled(owner, namespace).or_else(|| self.matched(namespace))
+    }
+
+    pub fn name_of(&self, owner: &Owner) -> Option<CompactString> {
+        self.of(owner).map(|team| team.name)
+    }
+
+    /// None if `owner` could have no team anyway.
+    pub(super) fn why_none(&self, owner: &Owner) -> Option<String> {
+        let is_local = self.clusters.is_local(owner.cluster.as_deref());
+        let label = match &self.label {
+            _ if owner.namespace.is_none() || !self.are_configured() => return None,
+            None => String::new(),
+            Some(_) if !is_local => "another cluster's Namespaces are not read, and ".into(),
+            Some(_) if self.are_unread() => "the Namespaces could not be read, and ".into(),
+            Some(label) => format!("the Namespace has no `{label}`, and "),
+        };
+        Some(format!("{label}no pattern in `teams` matches"))
     }
 
     /// In another cluster, a namespace of the same name may be another team's.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     alert::{Fingerprint, Owner, Subject},
-    policy::{Ledger, Life, Outage, Plan, Usage, Wait},
+    policy::{Ledger, Life, Outage, Plan, Policy, Usage, Wait},
     report::CheckResult,
     store::Key,
     time::Time,
@@ -168,9 +168,18 @@ impl Followers {
     }
 }
 
-/// The overall ledger, the owner's and the route's.
-pub fn ledger_keys(lane: &LaneName) -> [Key<Ledger>; 3] {
-    [overall_ledger_key(), owner_ledger_key(&lane.owner), Key::all().byte(2).text(&lane.route)]
+/// The clusters that alerts have named while the config names none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NamedClusters(pub Vec<CompactString>);
+
+/// The overall ledger, the owner's, the route's, and the team's if it has one.
+pub fn ledger_keys(policy: &Policy, lane: &LaneName) -> Vec<Key<Ledger>> {
+    let of_route = Key::all().byte(2).text(&lane.route);
+    let of_team = policy.team(&lane.owner).map(|team| Key::all().byte(3).text(&team.name));
+    [overall_ledger_key(), owner_ledger_key(&lane.owner), of_route]
+        .into_iter()
+        .chain(of_team)
+        .collect()
 }
 
 pub fn overall_ledger_key() -> Key<Ledger> {

@@ -6,7 +6,9 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    alert::Owner,
     alert::{Fingerprint, Subject},
+    policy::Policy,
     policy::Usage,
     report::Audit,
     store::Key,
@@ -72,6 +74,23 @@ pub enum Dimension {
     Namespace,
     Alert,
     Model,
+    Team,
+    Cluster,
+    Route,
+}
+
+impl Dimension {
+    /// The rows that an owner's alerts and runs on a route count in, beside those of their day, model and names.
+    pub fn of_lane(policy: &Policy, owner: &Owner, route: &str) -> [(Self, CompactString); 4] {
+        let own_cluster = || policy.clusters.rules.own.as_deref().map(Into::into);
+        [
+            (Self::Namespace, owner.namespace.clone()),
+            (Self::Team, policy.routes.teams.name_of(owner)),
+            (Self::Cluster, owner.cluster.clone().or_else(own_cluster)),
+            (Self::Route, Some(route.into())),
+        ]
+        .map(|(dimension, value)| (dimension, value.unwrap_or_default()))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -6,6 +6,7 @@ mod failures;
 mod follow_ups;
 mod format;
 mod order;
+mod owners;
 mod random;
 mod reloads;
 mod replicas;

@@ -14,6 +14,7 @@ use crate::{
         Moment, State, Summary, Why,
     },
     policy::Usage,
+    policy::{Origin, Routing},
     report::{Audit, Call, CallStatus, CheckResult, Confidence, Cut, Report, Verdict},
     time::Time,
 };
@@ -39,6 +40,12 @@ pub fn pages() -> Vec<Page> {
             now: TEXT.into(),
             until: is_full.then_some(Time(0)),
             incident: detail.incident.clone(),
+            routing: Routing {
+                team: is_full.then(|| TEXT.into()),
+                team_from: Some(TEXT.into()),
+                recipients: vec![Origin { to: TEXT.into(), from: TEXT.into() }],
+                configmap_faults: texts.clone(),
+            },
             timeline: detail.timeline.clone(),
         };
         let q = if is_full { TEXT } else { "" };
