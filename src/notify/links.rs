@@ -7,13 +7,14 @@ use crate::{
     report::{MASK, markdown::web_url},
 };
 
+pub const SILENCE: &str = "Silence";
 /// Longer addresses are left out, since a cut one would lead nowhere.
 const MAX_URL_BYTES: usize = 2500;
 
 pub fn links(subject: &Subject, is_firing: bool) -> Vec<(&'static str, Url)> {
     let runbook = subject.annotations.get("runbook_url").and_then(web_url);
     let silence = if is_firing && subject.ask.is_none() { silence(subject) } else { None };
-    [("Runbook", runbook), ("Source", web_url(&subject.generator_url)), ("Silence", silence)]
+    [("Runbook", runbook), ("Source", web_url(&subject.generator_url)), (SILENCE, silence)]
         .into_iter()
         .filter_map(|(label, url)| Some((label, url?)))
         .filter(|(_, url)| url.as_str().len() <= MAX_URL_BYTES)

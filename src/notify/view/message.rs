@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{
     observed::{ObservedView, observed},
     run::{Caution, RunView, cautions},
-    subject::{Link, SubjectView},
+    subject::{Link, SubjectView, first_links},
     wording::{
         cause, check_of, extent, headline, is_follow_up, is_over, note, report_of, severity,
         status, what,
@@ -86,7 +86,7 @@ impl MessageView {
             not_checked: prose(verdict.map(|verdict| &verdict.not_checked)),
             rest: prose(verdict.map(|verdict| &verdict.rest)),
             observed: observed(&message.subjects, &message.facts, writer),
-            links: subjects.first().map(|subject| subject.links.clone()).unwrap_or_default(),
+            links: first_links(&subjects, &message.subjects, writer),
             grouped: message.subjects.len() > 1,
             subjects,
             more_subjects,

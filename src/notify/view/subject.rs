@@ -7,14 +7,14 @@ use serde::Serialize;
 use super::writer::Writer;
 use crate::{
     alert::{Fingerprint, Severity, Subject},
-    notify::links::links,
+    notify::links::{SILENCE, links},
     report::{Message, MessageKind},
     time::Time,
 };
 
 #[derive(Clone, Serialize)]
 pub struct Link {
-    label: &'static str,
+    label: String,
     url: String,
 }
 
@@ -92,10 +92,30 @@ impl SubjectView {
             not_read: facts.map(|facts| facts.not_read.join(", ")).unwrap_or_default(),
             links: links(subject, is_firing)
                 .into_iter()
-                .map(|(label, url)| Link { label, url: writer.url(&url) })
+                .map(|(label, url)| Link { label: label.into(), url: writer.url(&url) })
                 .collect(),
         }
     }
+}
+
+/// The links at the top of a message, which are its first subject's. A silence says so if there are others.
+pub fn first_links(views: &[SubjectView], all: &[Subject], writer: Writer) -> Vec<Link> {
+    let mut links = views.first().map(|view| view.links.clone()).unwrap_or_default();
+    if let [first, others @ ..] = all
+        && !others.is_empty()
+        && let Some(silence) = links.iter_mut().find(|link| link.label == SILENCE)
+    {
+        let workload = (first.workload.as_ref())
+            .filter(|&own| others.iter().all(|it| it.workload.as_ref() != Some(own)));
+        let has_own_name = others.iter().all(|it| it.alertname() != first.alertname());
+        let name = match workload {
+            Some(workload) => &workload.name,
+            None if has_own_name => alertname(first),
+            None => "the first alert",
+        };
+        silence.label = writer.line(&format!("{SILENCE} {name} only"));
+    }
+    links
 }
 
 /// Such as `KubePodCrashLooping on cart`.
