@@ -54,7 +54,7 @@ fn by_text(text: &str) -> Option<Ending> {
 
 /// The header that a tool's error names as the reason that it would not run. A proxy has added it, since the
 /// relay's own are safe.
-pub(super) fn refused_header(error: &str) -> Option<&str> {
+pub fn refused_header(error: &str) -> Option<&str> {
     let (name, rest) = error.strip_prefix("request header '")?.split_once('\'')?;
     let is_name = name.len() <= 100 && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-');
     (is_name && rest.starts_with(" contains disallowed shell metacharacter")).then_some(name)

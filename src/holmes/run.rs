@@ -207,13 +207,6 @@ impl<'a> Run<'a> {
             Event::ToolStarted => self.tools_started += 1,
             Event::ToolEnded(call) => {
                 self.tools_ended += 1;
-                if let Some(header) = errors::refused_header(&call.error) {
-                    tracing::warn!(
-                        header,
-                        "a tool of Holmes refuses to run because of a header that a proxy adds; \
-                         add it to Holmes's HOLMES_PASSTHROUGH_BLOCKED_HEADERS"
-                    );
-                }
                 on_progress(Progress::Called(call));
             }
         }

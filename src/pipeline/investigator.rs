@@ -10,7 +10,7 @@ use crate::{
     alert::{Owner, Subject},
     cluster::{Cluster, ClusterError, Observed},
     engine::{End, Findings, OnNode},
-    holmes::{Ending, Holmes, Progress, Request},
+    holmes::{Ending, Holmes, Progress, Request, refused_header},
     policy::{Failure, Reason, Route, Usage},
     prompt::{Brief, Prompts, Runbook},
     report::{Auditor, Call, Facts, History, Report, Scope, Verdict, read_check},
@@ -145,6 +145,14 @@ impl Investigator<'_> {
                 on_update(Update::Spent(usage));
             }
             Progress::Called(call) => {
+                if let Some(header) = refused_header(&call.error)
+                    && report.audit.refused_header.replace(header.into()).is_none()
+                {
+                    warn!(
+                        header,
+                        "Holmes's tools refuse a proxy's header; add it to HOLMES_PASSTHROUGH_BLOCKED_HEADERS"
+                    );
+                }
                 let call = auditor.audit(&call);
                 on_update(Update::Called(&call));
                 report.audit.calls.push(call);

@@ -114,6 +114,9 @@ pub struct Audit {
     /// The prompt held evidence that the relay had read.
     #[serde(default)]
     pub had_evidence: bool,
+    /// A header that a proxy added to the request, because of which Holmes's shell tools would not run.
+    #[serde(default)]
+    pub refused_header: Option<String>,
 }
 
 impl Audit {

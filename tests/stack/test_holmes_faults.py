@@ -1,5 +1,7 @@
 """When Holmes or its model fails, the owner still hears, and the bill stays bounded."""
 
+from urllib.parse import urlsplit
+
 import pytest
 
 from harness.alerts import crash_loop
@@ -143,3 +145,15 @@ def test_a_context_that_the_real_engine_cannot_compact_is_paid_for_once(
     assert "its limit of output" in mailpit.wait_for_mail("plain").text
     assert relay.metric("investigations_total") == 1
     assert relay.metric("spend_usd_total") > 0
+
+
+def test_a_mesh_header_that_stops_the_real_tools_is_named(
+    start_relay, holmes, model, mailpit, cleanup
+):
+    mesh = cleanup.enter_context(Proxy([urlsplit(holmes.url).port]))
+    mesh.header = b'X-Forwarded-Client-Cert: By=spiffe://cluster.local/ns/holmes;Subject=""'
+    relay = start_relay(holmes={"url": f"http://127.0.0.1:{mesh.port}"})
+    relay.post(crash_loop())
+
+    for said in (mailpit.wait_for_mail("report").text, relay.log):
+        assert "x-forwarded-client-cert" in said and "HOLMES_PASSTHROUGH_BLOCKED_HEADERS" in said

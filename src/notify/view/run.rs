@@ -131,6 +131,13 @@ pub fn cautions(message: &Message, report: &Report, writer: Writer) -> Vec<Cauti
             NAMED_FAILURES,
         ));
     }
+    if let Some(header) = &audit.refused_header {
+        let text = format!(
+            "Holmes's tools refuse to run because a proxy adds the header {header}. The operators should add it to \
+             Holmes's HOLMES_PASSTHROUGH_BLOCKED_HEADERS."
+        );
+        cautions.push(caution(&writer.line(&text), &[], 0));
+    }
     if report.cut_off {
         cautions.push(caution(
             "The answer was cut off: the model ran out of output tokens.",

@@ -16,6 +16,8 @@ class Proxy:
 
     def __init__(self, ports: list[int], idle_timeout: float | None = None) -> None:
         self.idle_timeout = idle_timeout
+        # Added to each HTTP request.
+        self.header = b""
         self.ports = ports
         self.port = free_port()
         self._silent = False
@@ -46,6 +48,8 @@ class Proxy:
                     if self._silent:
                         self._ended.wait()
                         return
+                    if self.header and data.startswith(b"POST "):
+                        data = data.replace(b"\r\n", b"\r\n%b\r\n" % self.header, 1)
                     (server if source is client else client).sendall(data)
 
     def __enter__(self) -> Self:
