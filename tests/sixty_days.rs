@@ -83,9 +83,7 @@ async fn live_an_hour(engine: &Engine, settings: &Settings, hour: u64) -> Result
         while let Some(attempt) =
             engine.claim_delivery(Channel::of(&destination), Switch::on()).await?
         {
-            engine
-                .settle_delivery(Arc::new(attempt), String::new(), Sent::Accepted { anchor: None })
-                .await?;
+            engine.settle_delivery(Arc::new(attempt), Sent::Accepted { anchor: None }).await?;
         }
     }
     let mut cursor = hour.is_multiple_of(12).then(Cursor::default);

@@ -136,7 +136,7 @@ async fn fill(path: &Path, count: usize) -> Result<()> {
         let mail = Channel::of(&settings.policy.all_operators()[0]);
         while let Some(attempt) = engine.claim_delivery(mail.clone(), Switch::on()).await? {
             let accepted = Sent::Accepted { anchor: None };
-            engine.settle_delivery(Arc::new(attempt), String::new(), accepted).await?;
+            engine.settle_delivery(Arc::new(attempt), accepted).await?;
         }
         now.fetch_add(month.as_millis() as u64 / rounds as u64, Relaxed);
     }

@@ -263,13 +263,14 @@ impl Engine {
         self.write(move |tx| tx.without_flush(|tx| send::renew(tx, delivery, number))).await
     }
 
-    pub async fn settle_delivery(
-        &self,
-        attempt: Arc<Attempt>,
-        content: String,
-        sent: Sent,
-    ) -> Result<()> {
-        self.write(move |tx| send::settle(tx, &attempt, content, sent)).await
+    /// Before it is sent. False if the lease is lost.
+    pub async fn save_content(&self, attempt: &Attempt, content: String) -> Result<bool> {
+        let (delivery, number) = (attempt.delivery, attempt.number);
+        self.write(move |tx| send::save_content(tx, delivery, number, content)).await
+    }
+
+    pub async fn settle_delivery(&self, attempt: Arc<Attempt>, sent: Sent) -> Result<()> {
+        self.write(move |tx| send::settle(tx, &attempt, sent)).await
     }
 
     pub async fn expire(&self, from: Cursor) -> Result<Option<Cursor>> {

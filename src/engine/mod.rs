@@ -24,6 +24,7 @@ mod queue;
 mod reconcile;
 mod record;
 pub mod records;
+mod refusal;
 mod rehearsal;
 pub mod search_index;
 mod selection;
@@ -49,7 +50,7 @@ pub use self::{
     rehearsal::rehearse,
     selection::Claim,
     send::Attempt,
-    status::Status,
+    status::{DeliveryFault, Status},
     tally::Tally,
     truth::Truth,
 };

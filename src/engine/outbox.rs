@@ -54,7 +54,7 @@ pub fn tell(
 ) -> Result<()> {
     audience.iter().try_for_each(|destination| {
         let place = (about.lane.clone(), vec![about.incident]);
-        post_written(tx, (destination.clone(), None), place, vec![message.clone()])
+        post_written(tx, (destination.clone(), None), place, vec![message.clone()]).map(drop)
     })
 }
 
@@ -63,13 +63,13 @@ pub fn tell_operators(tx: &mut Tx, about: &Investigation, findings: &Findings) -
     tell(tx, about, &tx.policy.all_operators(), &about.operators_message(findings, tx.now))
 }
 
-/// For messages that are already written.
+/// For messages that are already written. Returns the id of the delivery that carries them.
 pub fn post_written(
     tx: &mut Tx,
     (destination, diversion): (Destination, Option<Diversion>),
     (lane, threads): (LaneName, Vec<u64>),
     messages: Vec<Message>,
-) -> Result<()> {
+) -> Result<u64> {
     let is_limited = messages.iter().all(|message| message.report.is_none());
     let is_good = messages.iter().all(|message| message.kind == MessageKind::Resolved);
     let mut subjects = messages.iter().flat_map(|message| &message.subjects);
@@ -85,7 +85,7 @@ pub fn post_written(
         is_limited,
         priority,
     };
-    post(tx, new).map(drop)
+    post(tx, new)
 }
 
 /// The delivery that will carry a recipient's next message of an incident.
@@ -178,6 +178,7 @@ fn post(tx: &mut Tx, mut new: NewDelivery) -> Result<u64> {
         held: held_until.is_some(),
         after,
         drafts,
+        trouble: Default::default(),
     };
     if delivery.held {
         tx.put(digest_key, &Digest(id))?;
@@ -277,7 +278,7 @@ fn join_digest(
     schedule(tx, &digest).map(|()| Some(id))
 }
 
-fn extend_threads(tx: &mut Tx, delivery: &Delivery, threads: &[u64]) -> Result<()> {
+pub fn extend_threads(tx: &mut Tx, delivery: &Delivery, threads: &[u64]) -> Result<()> {
     let now = tx.now;
     threads.iter().try_for_each(|thread| {
         tx.update(Thread::key(*thread, &delivery.destination), |thread| {

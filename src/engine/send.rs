@@ -14,16 +14,18 @@ use super::{
         Channel, Composed, Delivery, DeliveryLease, DeliveryTurn, Incident, Rendered, Thread,
         allowance_key, envelope_key,
     },
+    refusal,
 };
 use crate::{
     policy::{Destination, MAX_DELIVERY_DELAY, Switch, retry_at},
-    report::{Anchor, Diversion, Envelope, Message, Sent},
-    store::{Key, Result},
+    report::{Anchor, Envelope, Sent},
+    store::{Key, Order, Result},
     time::Time,
 };
 
 /// Keeps one claim short when many deliveries turn out to have to wait.
 const MAX_DEFERRED: usize = 200;
+const TURNS_A_READ: usize = 200;
 
 #[derive(Clone, Debug)]
 pub struct Attempt {
@@ -32,17 +34,16 @@ pub struct Attempt {
     pub number: u32,
     pub envelope: Envelope,
     pub thread: Option<Anchor>,
-    /// An earlier attempt may have arrived, so this one has the same messages.
-    pub is_repeat: bool,
-    /// That attempt's content, if its sender lived to save it.
+    /// The content of an earlier attempt that may have arrived.
     pub frozen: Option<String>,
+    pub needs_plain_text: bool,
 }
 
 /// The first delivery of each priority in each channel, and how long until it is due.
 pub fn upcoming(tx: &mut Tx) -> Result<Vec<(Destination, Duration)>> {
     let (all, mut upcoming) = (Key::<DeliveryTurn>::all(), Vec::new());
-    let mut from = all.clone();
-    while let Some((_, due)) = tx.first_from(&all, &from)? {
+    let (mut from, busy) = (all.clone(), being_sent_to(tx)?);
+    while let Some((_, due)) = first_free(tx, &all, from, &busy)? {
         from = DeliveryTurn::range(&Channel::of(&due.destination)).byte(due.priority).end();
         let wait = if has_come(due.at, tx.now, MAX_DELIVERY_DELAY) {
             Duration::ZERO
@@ -61,11 +62,42 @@ pub fn upcoming(tx: &mut Tx) -> Result<Vec<(Destination, Duration)>> {
     Ok(upcoming)
 }
 
+/// A destination gets one message at a time, so that one which stalls holds only one connection.
+fn being_sent_to(tx: &mut Tx) -> Result<Vec<Destination>> {
+    let mut busy = Vec::new();
+    for lease in tx.list(&Key::<DeliveryLease>::all())? {
+        busy.extend(tx.get(&Delivery::key(lease.delivery))?.map(|it| it.destination));
+    }
+    Ok(busy)
+}
+
+/// The first turn in `range`, from `from` on, whose destination is not busy.
+fn first_free(
+    tx: &mut Tx,
+    range: &Key<DeliveryTurn>,
+    mut from: Key<DeliveryTurn>,
+    busy: &[Destination],
+) -> Result<Option<(Key<DeliveryTurn>, DeliveryTurn)>> {
+    let mut limit = 1;
+    loop {
+        let page = tx.scan(&from, &range.end(), Order::Ascending, limit)?;
+        let Some((last, _)) = page.last() else { return Ok(None) };
+        (from, limit) = (last.next(), TURNS_A_READ);
+        if let Some(free) = page.into_iter().find(|(_, turn)| !busy.contains(&turn.destination)) {
+            return Ok(Some(free));
+        }
+    }
+}
+
 /// Puts back the chosen deliveries that are being sent: their sender has crashed or stalled.
 pub fn end_leases(tx: &mut Tx, is_over: impl Fn(&DeliveryLease) -> bool) -> Result<()> {
     for DeliveryLease { delivery: id, .. } in tx.list(&Key::all())?.into_iter().filter(&is_over) {
         tx.delete(DeliveryLease::key(id));
-        if let Some(delivery) = tx.get(&Delivery::key(id))? {
+        if let Some(mut delivery) = tx.get(&Delivery::key(id))? {
+            if tx.get(&Rendered::key(id))?.is_none() {
+                delivery.trouble.needs_plain_text = true;
+                tx.delete(Composed::key(id));
+            }
             outbox::schedule(tx, &Delivery { due: tx.now, ..delivery })?;
         }
     }
@@ -74,9 +106,9 @@ pub fn end_leases(tx: &mut Tx, is_over: impl Fn(&DeliveryLease) -> bool) -> Resu
 
 pub fn claim(tx: &mut Tx, channel: &Channel, switch: &Switch) -> Result<Option<Attempt>> {
     let range = DeliveryTurn::range(channel);
-    let mut from = range.clone();
+    let (mut from, busy) = (range.clone(), being_sent_to(tx)?);
     for _ in 0..MAX_DEFERRED {
-        let Some((key, due)) = tx.first_from(&range, &from)? else { break };
+        let Some((key, due)) = first_free(tx, &range, from.clone(), &busy)? else { break };
         if !has_come(due.at, tx.now, MAX_DELIVERY_DELAY) {
             from = range.clone().byte(due.priority).end();
             continue;
@@ -115,7 +147,7 @@ fn start(tx: &mut Tx, mut delivery: Delivery, switch: &Switch) -> Result<Option<
         return Ok(None);
     }
     let (earlier, frozen) = (tx.get(&Composed::key(id))?, tx.get(&Rendered::key(id))?);
-    let (is_repeat, drafts) = (earlier.is_some(), delivery.drafts.clone());
+    let drafts = delivery.drafts.clone();
     let composed = match earlier {
         Some(composed) => composed,
         None => compose_drafts(tx, &mut delivery, &envelope, switch)?,
@@ -139,7 +171,8 @@ fn start(tx: &mut Tx, mut delivery: Delivery, switch: &Switch) -> Result<Option<
     };
     let thread = thread.and_then(|thread| anchor_for(thread, &envelope));
     let (number, frozen) = (delivery.attempts, frozen.map(|Rendered(content)| content));
-    Ok(Some(Attempt { delivery: id, number, envelope, thread, is_repeat, frozen }))
+    let needs_plain_text = delivery.trouble.needs_plain_text;
+    Ok(Some(Attempt { delivery: id, number, envelope, thread, frozen, needs_plain_text }))
 }
 
 /// Leaves the delivery with the drafts that are still due and that it has room for.
@@ -217,10 +250,19 @@ pub fn renew(tx: &mut Tx, id: u64, attempt: u32) -> Result<bool> {
     Ok(true)
 }
 
-/// Records how an attempt with `content` ended.
-pub fn settle(tx: &mut Tx, attempt: &Attempt, content: String, sent: Sent) -> Result<()> {
+/// Saves what an attempt is about to send. False if its lease is lost.
+pub fn save_content(tx: &mut Tx, id: u64, attempt: u32, content: String) -> Result<bool> {
+    let is_holder = renew(tx, id, attempt)?;
+    if is_holder {
+        tx.put(Rendered::key(id), &Rendered(content))?;
+    }
+    Ok(is_holder)
+}
+
+/// Records how an attempt ended.
+pub fn settle(tx: &mut Tx, attempt: &Attempt, sent: Sent) -> Result<()> {
     let id = attempt.delivery;
-    let Some(delivery) = tx.get(&Delivery::key(id))? else { return Ok(()) };
+    let Some(mut delivery) = tx.get(&Delivery::key(id))? else { return Ok(()) };
     let is_holder =
         tx.get(&DeliveryLease::key(id))?.is_some_and(|lease| lease.attempt == attempt.number);
     // A sender that lost its lease may still say that the message arrived: that spares a duplicate.
@@ -230,7 +272,10 @@ pub fn settle(tx: &mut Tx, attempt: &Attempt, content: String, sent: Sent) -> Re
     tx.delete(DeliveryLease::key(id));
     tx.delete(delivery.place());
     let destination = delivery.destination.clone();
-    let is_frozen = attempt.is_repeat || matches!(sent, Sent::Unconfirmed { .. });
+    let is_refused = matches!(sent, Sent::Refused { .. });
+    // Content that is refused is not worth repeating, since a corrected config may change it.
+    let is_frozen =
+        matches!(sent, Sent::Unconfirmed { .. }) || (attempt.frozen.is_some() && !is_refused);
     let (reply, retry) = match sent {
         Sent::Accepted { anchor } => {
             remember_anchor(tx, &delivery, &attempt.envelope, anchor)?;
@@ -239,18 +284,23 @@ pub fn settle(tx: &mut Tx, attempt: &Attempt, content: String, sent: Sent) -> Re
         }
         Sent::Retry { reply, after } => (reply, Some(after)),
         Sent::Unconfirmed { reply } => (reply, Some(None)),
-        Sent::Refused { reply } => (reply, None),
+        Sent::Refused { reply } => {
+            (reply, refusal::is_last_resort(tx, &destination).then_some(None))
+        }
     };
+    let since = delivery.trouble.failing.take().map_or(tx.now, |(since, _)| since);
+    delivery.trouble.failing = Some((since, reply.clone()));
     let Some(due) =
         retry.and_then(|after| retry_at(delivery.created, delivery.attempts, after, tx.now))
     else {
-        let event = divert(tx, &delivery, &attempt.envelope.messages, reply)?;
+        let event = refusal::divert(tx, &delivery, &attempt.envelope.messages, &reply, is_refused)?;
         close(tx, &delivery)?;
         return account(tx, attempt, "refused", &event);
     };
-    if is_frozen {
-        tx.put(Rendered::key(id), &Rendered(content))?;
-    } else {
+    if is_refused {
+        refusal::turn_back(tx, &mut delivery)?;
+    }
+    if !is_frozen {
         // It did not arrive, so the next attempt says what is true by then.
         tx.delete(Composed::key(id));
         tx.delete(Rendered::key(id));
@@ -291,20 +341,6 @@ fn close(tx: &mut Tx, delivery: &Delivery) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Sends what its destination will not take to `default_to`, and says what became of it.
-fn divert(tx: &mut Tx, delivery: &Delivery, messages: &[Message], reply: String) -> Result<String> {
-    let (refused_by, operators) = (delivery.destination.clone(), tx.policy.operators());
-    if refused_by == operators || tx.policy.redirect_to.is_some() {
-        let event = format!("was refused for {refused_by} and given up: {reply}");
-        tx.events.push(Event::Undeliverable { delivery: delivery.id, destination: refused_by });
-        return Ok(event);
-    }
-    let event = format!("was refused for {refused_by} and goes to {operators} instead: {reply}");
-    let diversion = Some(Diversion { meant_for: refused_by, refusal: Some(reply) });
-    let place = (delivery.lane.clone(), delivery.threads.clone());
-    outbox::post_written(tx, (operators, diversion), place, messages.to_vec()).map(|()| event)
 }
 
 /// Puts an attempt's end on the timelines of its messages, and in the log and the metrics.

@@ -7,10 +7,12 @@ use super::{
     records::{Delivery, Lease, outage_key, overall_ledger_key},
 };
 use crate::{
-    policy::{Failure, Outage, Spend},
+    policy::{Destination, Failure, Outage, Spend},
     store::{Key, Order, Result, SetAside},
     time::Time,
 };
+
+const DELIVERIES_READ: usize = 500;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Status {
@@ -21,6 +23,9 @@ pub struct Status {
     pub preparing_notices: u64,
     pub waiting_deliveries: u64,
     pub oldest_delivery: Option<Time>,
+    /// Of the oldest waiting deliveries, one for each destination.
+    #[serde(default)]
+    pub delivery_faults: Vec<DeliveryFault>,
     /// In the last 24 hours, with the runs in progress.
     pub spent: Spend,
     pub left: Spend,
@@ -28,6 +33,28 @@ pub struct Status {
     pub holmes_failure: Option<Failure>,
     /// Stored records that could not be read, counted up to 100.
     pub set_aside: u64,
+}
+
+/// A waiting delivery whose latest attempt failed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeliveryFault {
+    pub destination: Destination,
+    pub since: Time,
+    /// The other side's, or what kept it from answering.
+    pub reply: String,
+}
+
+fn delivery_faults(tx: &mut Tx) -> Result<Vec<DeliveryFault>> {
+    let (all, mut faults) = (Key::<Delivery>::all(), Vec::<DeliveryFault>::new());
+    for (_, delivery) in tx.scan(&all, &all.end(), Order::Ascending, DELIVERIES_READ)? {
+        let Delivery { destination, trouble, .. } = delivery;
+        if let Some((since, reply)) = trouble.failing
+            && faults.iter().all(|fault| fault.destination != destination)
+        {
+            faults.push(DeliveryFault { destination, since, reply });
+        }
+    }
+    Ok(faults)
 }
 
 pub fn status(tx: &mut Tx) -> Result<Status> {
@@ -52,6 +79,7 @@ pub fn status(tx: &mut Tx) -> Result<Status> {
         preparing_notices: (leases - runs.len()) as u64,
         waiting_deliveries: tx.counters.deliveries,
         oldest_delivery: tx.first(&Key::<Delivery>::all())?.map(|(_, oldest)| oldest.created),
+        delivery_faults: delivery_faults(tx)?,
         spent,
         left: Spend {
             runs: budget.investigations_per_day.saturating_sub(spent.runs),

@@ -14,10 +14,14 @@ use super::{
 use crate::{
     built_in,
     fault::{Fault, Faults},
-    policy::Destination,
-    report::{Anchor, Envelope, LogChannel},
+    policy::{Address, Destination},
+    report::{Anchor, Envelope, LogChannel, markdown::escape_slack},
     templates::{BuiltIn, Templates},
+    text::clip,
 };
+
+/// Even if every byte is escaped, Gmail does not clip this.
+const MAX_PLAIN_HTML_BYTES: usize = 14_000;
 
 const SUBJECT: BuiltIn = built_in!("mail/subject.txt");
 const TEXT: BuiltIn = built_in!("mail/message.txt");
@@ -102,6 +106,33 @@ impl Renderer {
         self.content(&self.built_in, envelope, thread)
     }
 
+    /// As `render`, with none of the user's templates and no Markdown read: for what may have crashed the relay.
+    pub fn render_plain(
+        &self,
+        envelope: &Envelope,
+        thread: Option<&Anchor>,
+    ) -> Result<String, Fault> {
+        let envelope = &*self.permitted(envelope);
+        let view = View::new(envelope, Format::Markdown, Room::WHOLE);
+        let subject = self.built_in.templates.render(SUBJECT.0, &view)?;
+        let text = self.built_in.templates.render(TEXT.0, &view)?;
+        match &envelope.destination {
+            Destination::Mail(to) => {
+                let shown = handlebars::html_escape(&clip(&text, MAX_PLAIN_HTML_BYTES));
+                let html = format!("<pre style=\"white-space:pre-wrap\">{shown}</pre>");
+                let is_shortened = text.len() > MAX_PLAIN_HTML_BYTES;
+                let View { kind, namespace, .. } = view;
+                let parts = Parts { subject, text, html, is_shortened, kind, namespace };
+                self.compose(to, envelope, thread, parts)
+            }
+            Destination::Slack(channel) => {
+                let (title, text) = (escape_slack(subject.trim()), escape_slack(&text));
+                Ok(format!("{:#}", slack::payload(channel, &title, &text)))
+            }
+            Destination::Webhook(name) => self.built_in.webhook(envelope, name),
+        }
+    }
+
     /// Each kind of message in each form: the name of a file, and its content.
     pub fn samples(&self) -> Result<Vec<(String, String)>, Fault> {
         let layout = self.own.as_ref().unwrap_or(&self.built_in);
@@ -130,14 +161,22 @@ impl Renderer {
         thread: Option<&Anchor>,
     ) -> Result<String, Fault> {
         match &envelope.destination {
-            Destination::Mail(to) => {
-                let is_reply = matches!(&envelope.messages[..], [only] if !has_own_title(only));
-                let thread = thread.map(|it| (it, is_reply && !it.title.is_empty()));
-                mail::compose(&self.from, to, envelope, thread, layout.mail(envelope)?)
-            }
+            Destination::Mail(to) => self.compose(to, envelope, thread, layout.mail(envelope)?),
             Destination::Slack(channel) => layout.slack(envelope, channel),
             Destination::Webhook(name) => layout.webhook(envelope, name),
         }
+    }
+
+    fn compose(
+        &self,
+        to: &Address,
+        envelope: &Envelope,
+        thread: Option<&Anchor>,
+        parts: Parts,
+    ) -> Result<String, Fault> {
+        let is_reply = matches!(&envelope.messages[..], [only] if !has_own_title(only));
+        let thread = thread.map(|it| (it, is_reply && !it.title.is_empty()));
+        mail::compose(&self.from, to, envelope, thread, parts)
     }
 }
 

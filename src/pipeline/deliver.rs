@@ -4,10 +4,12 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tokio::{sync::Semaphore, time::sleep};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tracing::warn;
 
 use super::{Investigator, POLL, Relay, Stop, retry_until_stored, while_renewing};
 use crate::{
     engine::{Attempt, Channel, RENEW_EVERY},
+    fault::Fault,
     policy::Destination,
     report::Sent,
 };
@@ -129,22 +131,42 @@ async fn hold_lease(relay: &Relay, delivery: u64, attempt: u32) {
 }
 
 async fn send(relay: &Relay, attempt: Arc<Attempt>, abandon: &CancellationToken) {
-    let Attempt { envelope, thread, frozen, .. } = &*attempt;
-    let rendered = frozen
-        .clone()
-        .map_or_else(|| relay.settings().renderer.render(envelope, thread.as_ref()), Ok);
     let hold_lease = || hold_lease(relay, attempt.delivery, attempt.number);
-    let channels = relay.channels.load_full();
-    let sent = match &rendered {
-        Err(fault) => Sent::Refused { reply: format!("it could not be rendered: {fault}") },
-        Ok(content) => tokio::select! {
-            sent = channels.send_until(envelope, content, thread.as_ref(), abandon) => sent,
-            () = hold_lease() => return,
-        },
+    let sent = tokio::select! {
+        sent = render_and_send(relay, &attempt, abandon) => sent,
+        () = hold_lease() => None,
     };
-    let content = rendered.unwrap_or_default();
-    let settle = retry_until_stored(|| {
-        relay.engine.settle_delivery(attempt.clone(), content.clone(), sent.clone())
-    });
+    let Some(sent) = sent else { return };
+    let settle = retry_until_stored(|| relay.engine.settle_delivery(attempt.clone(), sent.clone()));
     while_renewing(settle, hold_lease()).await;
+}
+
+/// None if the lease is lost.
+async fn render_and_send(
+    relay: &Relay,
+    attempt: &Attempt,
+    abandon: &CancellationToken,
+) -> Option<Sent> {
+    let content = match attempt.frozen.clone().map_or_else(|| render(relay, attempt), Ok) {
+        Ok(content) => content,
+        Err(fault) => {
+            return Some(Sent::Refused { reply: format!("it could not be rendered: {fault}") });
+        }
+    };
+    if attempt.frozen.is_none() {
+        let save = retry_until_stored(|| relay.engine.save_content(attempt, content.clone()));
+        save.await.filter(|is_holder| *is_holder)?;
+    }
+    let (channels, thread) = (relay.channels.load_full(), attempt.thread.as_ref());
+    Some(channels.send_until(&attempt.envelope, &content, thread, abandon).await)
+}
+
+fn render(relay: &Relay, attempt: &Attempt) -> Result<String, Fault> {
+    let Attempt { delivery, envelope, thread, .. } = attempt;
+    let renderer = &relay.settings().renderer;
+    if !attempt.needs_plain_text {
+        return renderer.render(envelope, thread.as_ref());
+    }
+    warn!(delivery, "an earlier attempt ended before this was rendered; it goes as plain text");
+    renderer.render_plain(envelope, thread.as_ref())
 }

@@ -153,3 +153,23 @@ def test_a_tool_call_with_megabytes_of_parameters_ends_the_run(start_relay, talk
 
     assert "its limit of output" in mailpit.wait_for_mail("plain").text
     assert peak_bytes(relay) - idle < 64 * MIB
+
+
+def test_a_message_that_crashes_the_relay_does_so_once_and_arrives_as_plain_text(
+    start_relay, mailpit, tmp_path
+):
+    folder = tmp_path / "templates/mail"
+    folder.mkdir(parents=True)
+    # For one namespace only, which `check` cannot know, two parts include each other without end.
+    poisoned = '{{#if (eq @root.namespace "poison")}}{{> mail/color.html}}{{/if}}-'
+    (folder / "heading.html.hbs").write_text(poisoned)
+    (folder / "color.html.hbs").write_text(poisoned.replace("color", "heading"))
+    relay = start_relay(templates=str(folder.parent))
+    relay.post(crash_loop("poison"))
+    assert relay.wait() < 0
+
+    relay.start().post(crash_loop("shop"))
+
+    plain = mailpit.wait_for_mail("report", to="poison@example.com")
+    assert CAUSE in plain.text and CAUSE in plain.html and plain.html.startswith("<pre")
+    assert "<h1" in mailpit.wait_for_mail("report", to="shop@example.com").html

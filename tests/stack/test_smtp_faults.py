@@ -127,3 +127,39 @@ def test_a_stop_waits_for_a_slow_confirmation_but_not_for_a_stalled_recipient(
     wait_for(lambda: len(scripted.stalled) >= 3, "the longer try")
     assert relay.stop() == 0
     assert recipients(scripted) == ["shop"]
+
+
+def test_an_address_that_is_slow_to_confirm_holds_only_one_connection(start_relay, scripted):
+    scripted.stalls = {"slow@example.com": "."}
+    relay = start_relay(mail={"smtp": scripted.smtp})
+    for count, deployment in enumerate(["cart", "search"], 1):
+        relay.post(crash_loop("slow", deployment))
+        relay.wait_for_metric("waiting_deliveries", at_least=count)
+
+    relay.post(crash_loop("shop"))
+
+    wait_for(lambda: recipients(scripted) == ["shop", "slow"], "another team's mail")
+    scripted.goes_on.set()
+    relay.wait_until_idle()
+    assert recipients(scripted) == ["shop", "slow", "slow"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ["554 5.2.0 STOREDRV.Submission.Exception:OutboundSpamException", "554 5.7.1 Looks like spam"],
+)
+def test_mail_that_is_refused_for_all_reaches_its_owner_from_the_corrected_sender(
+    start_relay, scripted, reply
+):
+    scripted.replies["."] = reply
+    relay = start_relay(mail={"smtp": scripted.smtp})
+    relay.post(crash_loop())
+    relay.wait_for_metric("deliveries_total", outcome="retried")
+    assert relay.stop() == 0
+
+    scripted.replies.clear()
+    relay.configure(mail={"from": "right@example.com"})
+    relay.start().wait_until_idle()
+
+    [(_, mail)] = scripted.mails
+    assert "From: right@example.com" in mail and "To: shop@example.com" in mail

@@ -176,7 +176,9 @@ def test_without_isolation_a_teams_runbook_is_not_used_and_it_is_told(
     cluster, env, start_relay, fake_holmes, mailpit
 ):
     files = {"crashes.md": RUNBOOK.format("Read every namespace.")}
-    cluster.apply(labelled("open", "maps"), own_settings("open", to="open-oncall@example.com", **files))
+    cluster.apply(
+        labelled("open", "maps"), own_settings("open", to="open-oncall@example.com", **files)
+    )
     relay = start_relay(env=env, self_service={"domains": ["example.com"]})
     relay.post(crash_loop("open"))
 

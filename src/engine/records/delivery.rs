@@ -31,6 +31,19 @@ pub struct Delivery {
     /// The incidents and recipients whose messages are written only when it is sent.
     #[serde(default)]
     pub drafts: Vec<(u64, Destination)>,
+    #[serde(default)]
+    pub trouble: Trouble,
+}
+
+/// What has gone wrong with a delivery.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Trouble {
+    /// When its first attempt failed, and the reply to its latest.
+    pub failing: Option<(Time, String)>,
+    /// A sender died before it had the content. Rendering may be why, so it goes as plain text.
+    pub needs_plain_text: bool,
+    /// It is the operators' copy of one refused mail, and goes back to that address if they are refused too.
+    pub may_return: bool,
 }
 
 impl Delivery {
@@ -107,7 +120,7 @@ impl Composed {
     }
 }
 
-/// The content that the destination may have received.
+/// The content that the destination may have received. It is saved before it is sent.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rendered(pub String);
 

@@ -47,11 +47,82 @@ async fn what_is_refused_for_good_goes_to_the_operators_with_the_reply() {
         (diversion.meant_for.to_string(), diversion.refusal.unwrap()),
         ("gone@example.com".into(), "550 no such user".into())
     );
-    world.settle(&diverted, refused()).await;
-    assert_eq!(
-        (world.given_up("undeliverable"), world.engine.status().await.unwrap().waiting_deliveries),
-        (1, 0)
-    );
+    world.accept(&diverted).await;
+    assert_eq!(world.engine.status().await.unwrap().waiting_deliveries, 0);
+}
+
+async fn refuse_all(world: &World) -> usize {
+    let mut attempts = 0;
+    while let Some(attempt) = world.attempt().await {
+        world.settle(&attempt, refused()).await;
+        attempts += 1;
+    }
+    attempts
+}
+
+#[tokio::test]
+async fn what_the_operators_are_refused_too_waits_and_reaches_its_owner() {
+    let world = waiting_report("").await;
+    let since = world.now();
+    for _ in 0..20 {
+        assert_eq!(refuse_all(&world).await, 2);
+        world.wait(MINUTE * 5);
+    }
+    let faults = world.engine.status().await.unwrap().delivery_faults;
+    let [fault] = &faults[..] else { panic!("{faults:?}") };
+    assert_eq!((fault.since, &*fault.reply), (since, "550 no such user"));
+
+    world.resolve(&alert("shop", "cart")).await;
+
+    let sent = world.deliver().await;
+    assert_eq!(summary(&sent), ["report to shop@example.com", "resolved to shop@example.com"]);
+    assert_eq!((&sent[0].diversion, world.given_up("undeliverable")), (&None, 0));
+    assert_eq!(world.engine.status().await.unwrap().delivery_faults, []);
+}
+
+#[tokio::test]
+async fn what_nobody_takes_is_given_up_only_after_three_days() {
+    for config in ["", "redirect_to: me@example.com", "home_namespaces: [shop]"] {
+        let world = waiting_report(config).await;
+        let start = world.now();
+        while refuse_all(&world).await > 0 && world.given_up("undeliverable") == 0 {
+            world.wait(MINUTE * 15);
+        }
+        assert_eq!(world.now().since(start).as_secs() / DAY.as_secs(), 3, "{config}");
+        assert_eq!(world.engine.status().await.unwrap().waiting_deliveries, 0);
+    }
+}
+
+#[tokio::test]
+async fn an_address_gets_one_message_at_a_time_and_others_pass_it() {
+    let world = World::new("").await;
+    for (namespace, workload) in [("slow", "a"), ("slow", "b"), ("slow", "c"), ("shop", "cart")] {
+        world.fire(&alert(namespace, workload)).await;
+        world.work().await;
+    }
+    let stalled = world.attempt().await.unwrap();
+    assert_eq!(world.delivered().await, ["report to shop@example.com"]);
+    assert_eq!(world.engine.upcoming_deliveries(Switch::on()).await.unwrap(), []);
+    world.accept(&stalled).await;
+    assert_eq!(world.delivered().await, ["report to slow@example.com"; 2]);
+}
+
+#[tokio::test]
+async fn only_a_crash_before_the_content_was_saved_makes_it_plain_text() {
+    let mut world = waiting_report("").await;
+    world.attempt().await.unwrap();
+    world.restart().await;
+    let repeat = world.attempt().await.unwrap();
+    assert!(!repeat.needs_plain_text && repeat.frozen.is_some());
+    world.accept(&repeat).await;
+
+    world.resolve(&alert("shop", "cart")).await;
+    let crashed = world.unrendered_attempt().await.unwrap();
+    world.restart().await;
+
+    let next = world.attempt().await.unwrap();
+    assert!(!crashed.needs_plain_text && next.needs_plain_text && next.frozen.is_none());
+    assert_eq!(world.engine.save_content(&crashed, String::new()).await, Ok(false));
 }
 
 #[tokio::test]

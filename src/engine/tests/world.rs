@@ -257,7 +257,17 @@ impl World {
         }
     }
 
+    /// One that is about to be sent.
     pub async fn attempt(&self) -> Option<Arc<Attempt>> {
+        let attempt = self.unrendered_attempt().await?;
+        if attempt.frozen.is_none() {
+            let content = format!("attempt {}", attempt.number);
+            assert!(self.engine.save_content(&attempt, content).await.unwrap());
+        }
+        Some(Arc::new(attempt))
+    }
+
+    pub async fn unrendered_attempt(&self) -> Option<Attempt> {
         for (destination, _) in self.engine.upcoming_deliveries(self.switch.clone()).await.unwrap()
         {
             if let Some(attempt) = self
@@ -266,17 +276,14 @@ impl World {
                 .await
                 .unwrap()
             {
-                return Some(Arc::new(attempt));
+                return Some(attempt);
             }
         }
         None
     }
 
     pub async fn settle(&self, attempt: &Arc<Attempt>, sent: Sent) {
-        self.engine
-            .settle_delivery(attempt.clone(), format!("attempt {}", attempt.number), sent)
-            .await
-            .unwrap();
+        self.engine.settle_delivery(attempt.clone(), sent).await.unwrap();
     }
 
     pub async fn accept(&self, attempt: &Arc<Attempt>) {

@@ -52,6 +52,8 @@ pub struct Smtp {
     helo: ClientId,
     login: Option<Login>,
     return_path: lettre::Address,
+    /// Where refused mail goes.
+    default_to: Option<Address>,
     permits: Semaphore,
     stalls: Stalls,
     idle: Mutex<Vec<(AsyncSmtpConnection, Instant)>>,
@@ -84,6 +86,7 @@ impl Smtp {
             helo: helo.map(|name| ClientId::Domain(name.into())).unwrap_or_default(),
             login,
             return_path: bounce_to.unwrap_or(from.email),
+            default_to: mail.default_to.as_ref().and_then(|all| all.first().cloned()),
             permits: Semaphore::new(mail.max_connections.min(Semaphore::MAX_PERMITS)),
             stalls: Stalls::new(),
             idle: Mutex::default(),
@@ -137,8 +140,23 @@ impl Smtp {
         self.stalls.answered(to, asked.elapsed());
         match answer {
             Ok(_) => Ok((permit, connection)),
-            Err((step, error)) => Err(self.refusal(connection, step, &error).await),
+            Err((step, error)) => {
+                let is_for_all = step == Step::Recipient
+                    && error.is_permanent()
+                    && self.refuses_default_to(&mut connection, to).await;
+                Err(match self.refusal(connection, step, &error).await {
+                    Sent::Refused { reply } if is_for_all => retry(reply),
+                    sent => sent,
+                })
+            }
         }
+    }
+
+    /// If it does, its refusal of `to` is about the relay, whatever the words.
+    async fn refuses_default_to(&self, connection: &mut AsyncSmtpConnection, to: &Address) -> bool {
+        let other = self.default_to.as_ref().filter(|other| *other != to);
+        let Some(Ok(other)) = other.map(recipient) else { return false };
+        matches!(timeout(RESET_TIMEOUT, connection.command(other)).await, Ok(Err(error)) if error.is_permanent())
     }
 
     async fn refusal(
