@@ -11,6 +11,7 @@ use crate::{
         records::{Findings, Investigation, Note, NoteKind, Outcome},
         title,
     },
+    report::Rule,
     text::counted,
     time::Time,
 };
@@ -73,7 +74,7 @@ pub(super) fn result(investigation: &Investigation) -> String {
     match &investigation.outcome {
         Outcome::Report => investigation.cause.clone(),
         Outcome::Withheld => {
-            "The run reached outside its namespace, so its result went to the operators.".into()
+            "Its result may hold another namespace's data, so it went to the operators.".into()
         }
         Outcome::Notice(reason) => reason.to_string(),
         Outcome::BrokeOff(Some(failure)) => format!("The run broke off at Holmes: {failure}."),
@@ -161,14 +162,20 @@ pub(super) fn of(
     moments
 }
 
+/// Where a withheld run reached, and the rules that withheld it. Nothing of its answer.
 fn reached(findings: Option<&Findings>) -> String {
-    let report = findings.and_then(|findings| findings.report.as_ref());
-    let breaches = report.into_iter().flat_map(|report| report.audit.breaches());
-    let namespaces: BTreeSet<_> = breaches.flat_map(|call| &call.foreign).cloned().collect();
-    if namespaces.is_empty() {
+    let Some(report) = findings.and_then(|findings| findings.report.as_ref()) else {
         return String::new();
-    }
-    format!(" It reached {}.", Vec::from_iter(namespaces).join(", "))
+    };
+    let sentence = |start: &str, items: BTreeSet<&str>| match Vec::from_iter(items).join(", ") {
+        list if list.is_empty() => list,
+        list => format!(" {start} {list}."),
+    };
+    let namespaces = report.audit.breaches().flat_map(|call| &call.foreign).map(String::as_str);
+    let in_answer = report.cuts().map(|(_, rule)| rule).filter(|rule| *rule == Rule::NameInCause);
+    let rules = report.audit.breaches().filter_map(|call| call.rule).chain(in_answer);
+    sentence("It reached", namespaces.collect())
+        + &sentence("Rule:", rules.map(Into::into).collect())
 }
 
 pub(super) fn of_note(note: &Note) -> Moment {

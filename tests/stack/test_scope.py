@@ -156,7 +156,8 @@ def test_a_neighbours_log_or_its_name_in_the_cause_withholds_the_report(
 ):
     holmes, pod = neighbours
     model.play([command(line.format(pod=pod))], verdict(cause))
-    start_relay(holmes={"url": holmes.url}).post(crash_loop("kiosk", "till"))
+    relay = start_relay(holmes={"url": holmes.url})
+    relay.post(crash_loop("kiosk", "till"))
 
     notice = mailpit.wait_for_mail("plain", to="kiosk@example.com")
     withheld = mailpit.wait_for_mail("report", to="sre@example.com")
@@ -167,6 +168,7 @@ def test_a_neighbours_log_or_its_name_in_the_cause_withholds_the_report(
     assert cause in withheld.text
     assert rule_name in withheld.text
     assert "resend 1 --release" in withheld.text
+    assert f"Rule: {rule_name}." in relay.ask("why", "till")
 
 
 @pytest.fixture(scope="module")
