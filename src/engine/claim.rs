@@ -10,6 +10,7 @@ use super::{
     overdue, queue,
     records::{Lane, Lease, Turn, ledger_keys, outage_key, owner_ledger_key},
     selection::{Claim, Selection},
+    shared_causes,
 };
 use crate::{
     alert::Fingerprint,
@@ -58,6 +59,7 @@ pub fn claim(tx: &mut Tx, switch: &Switch, sweep_from: Option<Fingerprint>) -> R
         claiming.in_turn(tx)?;
     }
     if let Some(from) = sweep_from {
+        shared_causes::review(tx)?;
         claiming.sweep(tx, &from)?;
     }
     Ok(claiming.found)

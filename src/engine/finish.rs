@@ -1,6 +1,6 @@
 //! The end of a lease: settles the cost, and concludes its subjects or queues them again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::{
     conclude::conclude,
@@ -17,9 +17,10 @@ use super::{
         Amendment, End, Findings, Followers, Incident, Investigation, Lease, Leased, Member,
         Outcome, Waiting, ledger_keys, life_key, next, outage_key,
     },
+    shared_causes,
 };
 use crate::{
-    alert::{Fingerprint, Severity},
+    alert::{Fingerprint, Severity, Subject},
     policy::{Failure, Life, Outage, Reason, Usage},
     report::Facts,
     store::{Key, Order, Result},
@@ -149,40 +150,33 @@ pub fn end_leases(tx: &mut Tx, is_over: impl Fn(&Lease) -> bool) -> Result<()> {
     Ok(())
 }
 
-/// Takes the subjects whose pods are all on a node that is down out of a lease, and gives them a notice instead.
-/// Returns the subjects that were taken; if that is all of them, the lease has ended.
-pub fn notify_node_down(
+/// Takes the subjects that a node's failure or a shared cause explains out of a lease, and gives them a notice
+/// instead. Returns the subjects that were taken; if that is all of them, the lease has ended.
+pub fn notify_explained(
     tx: &mut Tx,
     id: u64,
     on_nodes: &[OnNode],
     facts: &[Facts],
 ) -> Result<Vec<Fingerprint>> {
     let Some(lease) = tx.get(&Lease::key(id))? else { return Ok(Vec::new()) };
-    let Leased(mut subjects) = tx.get(&Leased::key(id))?.unwrap_or_default();
+    let Leased(leased) = tx.get(&Leased::key(id))?.unwrap_or_default();
+    let (mut subjects, mut notices) = (Vec::new(), Vec::<(Reason, Vec<Waiting>)>::new());
+    for waiting in leased {
+        match explanation(tx, &lease, &waiting.subject, on_nodes, facts)? {
+            None => subjects.push(waiting),
+            Some(reason) => match notices.iter_mut().find(|(known, _)| *known == reason) {
+                Some((_, explained)) => explained.push(waiting),
+                None => notices.push((reason, vec![waiting])),
+            },
+        }
+    }
     let mut notified = Vec::new();
-    let nodes: BTreeSet<_> = on_nodes.iter().map(|on| (&on.node, on.is_confirmed)).collect();
-    for (node, is_confirmed) in nodes {
-        if !nodes::is_down(tx, &lease.lane.owner, node, is_confirmed)? {
-            continue;
-        }
-        let is_on_node = |waiting: &mut Waiting| {
-            on_nodes.iter().any(|on| on.subject == waiting.subject.fingerprint && on.node == *node)
-        };
-        let on_node: Vec<_> = subjects.extract_if(.., is_on_node).collect();
-        if on_node.is_empty() {
-            continue;
-        }
+    for (reason, explained) in notices {
         let fingerprints: Vec<_> =
-            on_node.iter().map(|waiting| waiting.subject.fingerprint).collect();
-        refund(tx, &on_node)?;
+            explained.iter().map(|waiting| waiting.subject.fingerprint).collect();
+        refund(tx, &explained)?;
         let own = Lease { id: next(&mut tx.counters.last_investigation), ..lease.clone() };
-        let investigation = record::of_lease(
-            tx,
-            &own,
-            &on_node,
-            Outcome::Notice(Reason::NodeDown(node.clone())),
-            false,
-        );
+        let investigation = record::of_lease(tx, &own, &explained, Outcome::Notice(reason), false);
         let facts = facts
             .iter()
             .filter(|facts| fingerprints.contains(&facts.fingerprint))
@@ -200,6 +194,27 @@ pub fn notify_node_down(
         tx.put(Leased::key(id), &Leased(subjects))?;
     }
     Ok(notified)
+}
+
+fn explanation(
+    tx: &mut Tx,
+    lease: &Lease,
+    subject: &Subject,
+    on_nodes: &[OnNode],
+    facts: &[Facts],
+) -> Result<Option<Reason>> {
+    // Somebody has asked for this run.
+    if tx.get(&life_key(&subject.fingerprint))?.is_some_and(|life| life.is_forced()) {
+        return Ok(None);
+    }
+    if let Some(on) = on_nodes.iter().find(|on| on.subject == subject.fingerprint)
+        && nodes::down_until(tx, &subject.owner, &on.node, on.is_confirmed)? > tx.now
+    {
+        return Ok(Some(Reason::NodeDown(on.node.clone())));
+    }
+    let own = facts.iter().find(|facts| facts.fingerprint == subject.fingerprint);
+    let symptom = own.and_then(|facts| facts.symptom.as_ref());
+    symptom.map_or(Ok(None), |symptom| shared_causes::explain(tx, lease, subject, symptom))
 }
 
 fn refund(tx: &mut Tx, subjects: &[Waiting]) -> Result<()> {

@@ -225,13 +225,13 @@ impl Engine {
         self.write(move |tx| finish::renew(tx, id, usage)).await
     }
 
-    pub async fn notify_node_down(
+    pub async fn notify_explained(
         &self,
         id: u64,
         on_nodes: Vec<OnNode>,
         facts: Vec<Facts>,
     ) -> Result<Vec<Fingerprint>> {
-        self.write(move |tx| finish::notify_node_down(tx, id, &on_nodes, &facts)).await
+        self.write(move |tx| finish::notify_explained(tx, id, &on_nodes, &facts)).await
     }
 
     pub async fn finish(&self, id: u64, end: End, findings: Findings) -> Result<bool> {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     alert::Subject,
-    policy::{Destination, Life, Told, Unsent},
+    policy::{Destination, Life, Reason, Told, Unsent},
     store::Result,
 };
 
@@ -93,9 +93,19 @@ fn repeats_the_last_notice(
             earlier.any(|old| old.fingerprint != new.fingerprint && old.severity >= new.severity)
                 && last.subjects.iter().all(|old| old.fingerprint != new.fingerprint)
         };
-        last.outcome == notice.outcome
-            && tx.now.since(last.ended) < tx.policy.grouping.join_within
-            && notice.subjects.iter().all(is_like_the_last)
+        let is_no_worse = |new: &Subject| {
+            last.subjects.iter().any(|old| old.severity >= new.severity)
+                && last.subjects.iter().all(|old| old.fingerprint != new.fingerprint)
+        };
+        tx.now.since(last.ended) < tx.policy.grouping.join_within
+            && match (last.reason(), notice.reason()) {
+                // A cause that explains one alert on a workload explains the next one too.
+                (
+                    Some(Reason::SharedCause { id, .. }),
+                    Some(Reason::SharedCause { id: new, .. }),
+                ) => id == new && notice.subjects.iter().all(is_no_worse),
+                _ => last.outcome == notice.outcome && notice.subjects.iter().all(is_like_the_last),
+            }
     }))
 }
 

@@ -29,6 +29,7 @@ mod rehearsal;
 pub mod search_index;
 mod selection;
 mod send;
+mod shared_causes;
 mod status;
 mod tables;
 mod tally;

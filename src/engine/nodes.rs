@@ -5,16 +5,15 @@ use std::time::Duration;
 use super::{
     context::Tx,
     records::{DownNode, life_key},
+    shared_causes,
 };
 use crate::{
-    alert::{Fingerprint, Kind, Owner, Subject},
-    policy::{Action, Hold, Life, Route},
+    alert::{Fingerprint, Owner, Subject},
+    policy::{Action, Hold, Life, Route, down_node},
     store::Result,
+    time::Time,
 };
 
-/// A node alert says that the node is down if its name, in lower case, holds one of these.
-const DOWN_WORDS: &[&str] =
-    &["notready", "not_ready", "unreachable", "nodedown", "node_down", "hostdown", "kubeletdown"];
 const MAX_SUBJECTS: usize = 8;
 /// An alert can end with no "resolved", so without the API server's word it counts only this long.
 const UNCONFIRMED_FOR: Duration = Duration::from_mins(45);
@@ -29,16 +28,9 @@ pub struct OnNode {
 }
 
 pub fn remember(tx: &mut Tx, subject: &Subject) -> Result<()> {
-    let Some(node) = subject.workload.as_ref().filter(|workload| workload.kind == Kind::Node)
-    else {
-        return Ok(());
-    };
-    let name = subject.alertname().to_lowercase();
-    if !DOWN_WORDS.iter().any(|word| name.contains(word)) {
-        return Ok(());
-    }
+    let Some(node) = down_node(subject) else { return Ok(()) };
     let now = tx.now;
-    tx.update(DownNode::key(&subject.owner, &node.name), |down| {
+    tx.update(DownNode::key(&subject.owner, node), |down| {
         down.subjects.retain(|known| *known != subject.fingerprint);
         down.subjects.insert(0, subject.fingerprint);
         down.subjects.truncate(MAX_SUBJECTS);
@@ -46,24 +38,26 @@ pub fn remember(tx: &mut Tx, subject: &Subject) -> Result<()> {
     })
 }
 
-/// Whether an alert that the node is down, in `owner`'s cluster, was taken up and still fires.
-pub fn is_down(tx: &mut Tx, owner: &Owner, node: &str, is_confirmed: bool) -> Result<bool> {
+/// Until when the alerts that were taken up say that the node, in `owner`'s cluster, is down.
+pub fn down_until(tx: &mut Tx, owner: &Owner, node: &str, is_confirmed: bool) -> Result<Time> {
     let counts_for = if is_confirmed { tx.policy.dedup.window } else { UNCONFIRMED_FOR };
+    let mut until = Time::default();
     for subject in tx.get(&DownNode::key(owner, node))?.unwrap_or_default().subjects {
         let life = tx.get(&life_key(&subject))?.unwrap_or_default();
-        if !life.is_resolved() && tx.now.since(life.last_heard()) < counts_for {
-            return Ok(true);
-        }
+        let heard = life.last_heard().min(tx.now);
+        until = until.max(if life.is_resolved() { heard } else { heard + counts_for });
     }
-    Ok(false)
+    Ok(until)
 }
 
-/// Lifts the hold on a subject that fires, if its node is back or its route now investigates.
+/// Shortens the hold on a subject that fires, if what explained it has ended or its route now investigates.
 pub fn review_hold(tx: &mut Tx, life: &mut Life, subject: &Subject, route: &Route) -> Result<()> {
-    let is_node_down = match life.hold() {
-        Hold::Until { node: Some(node), .. } => is_down(tx, &subject.owner, node, false)?,
-        _ => false,
+    let end = match life.hold() {
+        Hold::Until { node: Some(node), .. } => Some(down_until(tx, &subject.owner, node, false)?),
+        Hold::Shared(id) => Some(shared_causes::end(tx, id)?.unwrap_or_default()),
+        _ => None,
     };
-    life.review_hold(subject.severity, route.action == Action::Investigate, is_node_down);
+    let ended = end.filter(|end| *end <= tx.now);
+    life.review_hold(subject.severity, route.action == Action::Investigate, ended);
     Ok(())
 }

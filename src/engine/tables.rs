@@ -3,6 +3,7 @@
 use super::{
     records::*,
     search_index::{Mention, SearchIndex},
+    shared_causes::SharedCause,
     toolsets::ToolsetDay,
 };
 use crate::{
@@ -60,5 +61,6 @@ tables! {
     34 "paused" Paused,
     35 "followers" Followers,
     36 "composed" Composed,
+    40 "shared_causes" SharedCause,
     60 "named_clusters" NamedClusters,
 }

@@ -87,7 +87,7 @@ async fn process_claim(relay: Arc<Relay>, claim: Claim, stop: Stop) {
     }
 }
 
-/// None if a node that is down explains all of its subjects, which ends the lease.
+/// None if a node's failure or a shared cause explains all of its subjects, which ends the lease.
 async fn carry_out(
     relay: &Relay,
     claim: Claim,
@@ -110,9 +110,9 @@ async fn carry_out(
         }
         Plan::Drop => return Some((End::Interrupted { started: false }, Findings::default())),
     };
-    if !on_nodes.is_empty() {
+    if !on_nodes.is_empty() || facts.iter().any(|facts| facts.symptom.is_some()) {
         let notified = retry_until_stored(|| {
-            relay.engine.notify_node_down(lease.id, on_nodes.clone(), facts.clone())
+            relay.engine.notify_explained(lease.id, on_nodes.clone(), facts.clone())
         })
         .await
         .unwrap_or_default();

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::alert::Fingerprint;
+
 #[derive(
     Clone,
     Debug,
@@ -70,6 +72,11 @@ pub enum Reason {
         "It is critical and has had no report for 5 minutes. One follows as soon as there is one."
     )]
     Overdue,
+    #[error(
+        "Others have the same symptom: {symptom}. The operators get one investigation of it for all. \
+         If this alert outlasts that problem, it gets its own."
+    )]
+    SharedCause { id: Fingerprint, symptom: String },
 }
 
 impl Reason {

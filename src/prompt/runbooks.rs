@@ -22,7 +22,7 @@ macro_rules! embedded {
     };
 }
 
-const BUILT_IN: [(&str, &str); 9] = embedded![
+const BUILT_IN: [(&str, &str); 10] = embedded![
     "crash-loop",
     "errors-and-latency",
     "failed-job",
@@ -31,6 +31,7 @@ const BUILT_IN: [(&str, &str); 9] = embedded![
     "node-not-ready",
     "oom-kill",
     "pending-pod",
+    "shared-cause",
     "stuck-rollout"
 ];
 

@@ -105,9 +105,9 @@ pub async fn node(api: &Api<'_>, name: &str) -> Option<String> {
     is_unwell.then(|| about(&format!("Node {name}"), Vec::from_iter(cordoned), &node, api.now))
 }
 
-/// What an unschedulable pod asks for beside what the nodes have, and the symptom, unless the pod
-/// asks for more than any node could give.
-pub async fn scheduling(api: &Api<'_>, pod: &Pod) -> (Vec<String>, Option<Symptom>) {
+/// What an unschedulable pod asks for beside what the nodes have. With the scheduler's `refusal`, that
+/// gives the symptom, unless the pod asks for more than any node could give.
+pub async fn scheduling(api: &Api<'_>, pod: &Pod, refusal: &str) -> (Vec<String>, Option<Symptom>) {
     let spec = pod.spec();
     let rules = ["nodeSelector", "affinity", "topologySpreadConstraints"];
     let rules = rules.iter().filter(|rule| !spec[rule].is_null());
@@ -120,7 +120,7 @@ pub async fn scheduling(api: &Api<'_>, pod: &Pod) -> (Vec<String>, Option<Sympto
 
     let nodes = api.list::<Object>(NODES, "").await;
     if nodes.items.is_empty() && nodes.gap.is_some() {
-        return (lines, Some(Symptom::NoNode(None)));
+        return (lines, shortage(&spec, refusal));
     }
     let is_selected = |node: &&Arc<Object>| {
         let has = |(name, value): (_, &Value)| {
@@ -160,8 +160,31 @@ pub async fn scheduling(api: &Api<'_>, pod: &Pod) -> (Vec<String>, Option<Sympto
         parts.push(format!("the largest can allocate {}", largest.join(", ")));
     }
     lines.push(format!("Nodes: {}", parts.join("; ")));
-    let unmet = Some(selector).filter(|selector| !selector.is_empty() && selected.is_empty());
-    (lines, (!is_too_large).then_some(Symptom::NoNode(unmet)))
+    if selected.is_empty() && !selector.is_empty() && !refusal.is_empty() && !nodes.items.is_empty()
+    {
+        return (lines, Some(Symptom::NoNode(Some(selector))));
+    }
+    (lines, shortage(&spec, refusal).filter(|_| !is_too_large))
+}
+
+/// Whether the scheduler lacks nodes, as opposed to a claim, a free port or the like.
+fn shortage(pod_spec: &Value, refusal: &str) -> Option<Symptom> {
+    const SHORTAGES: &[&str] =
+        &["Insufficient", "Too many pods", "unschedulable", "taint", "no nodes available", "0/0 "];
+    if refusal.to_lowercase().contains("persistentvolumeclaim") {
+        return None;
+    }
+    // A control plane's taint is in most refusals, whatever is wrong.
+    let mut reasons = refusal.split(", ").filter(|it| !it.contains("node-role.kubernetes.io"));
+    if reasons.any(|reason| SHORTAGES.iter().any(|it| reason.contains(it))) {
+        return Some(Symptom::NoNode(None));
+    }
+    // Others share this only if they ask for the same nodes, as for a pool that is gone.
+    let wanted = joined(
+        [pairs(&pod_spec["nodeSelector"]), words(&pod_spec["affinity"]["nodeAffinity"])],
+        " ",
+    );
+    refusal.contains("node affinity/selector").then_some(Symptom::NoNode(Some(wanted)))
 }
 
 /// Nodes give their memory in Ki, and pods ask for it in Gi.

@@ -108,8 +108,9 @@ impl<'a> Mask<'a> {
             rollout.changes.iter_mut().for_each(|change| self.change(change));
             texts.extend(&mut rollout.change_cause);
         }
-        if let Some(Symptom::Host(name) | Symptom::Registry(name) | Symptom::NoNode(Some(name))) =
-            symptom
+        if let Some(
+            Symptom::Host { name, .. } | Symptom::Registry(name) | Symptom::NoNode(Some(name)),
+        ) = symptom
         {
             texts.push(name);
         }

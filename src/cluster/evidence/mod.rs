@@ -7,6 +7,7 @@ mod events;
 mod log;
 mod logs;
 mod mask;
+mod needs;
 mod objects;
 mod placement;
 mod pod;
@@ -31,9 +32,9 @@ use tokio::time::{Instant, timeout_at};
 
 pub use self::placement::DownNodes;
 use self::{
-    api::{Api, CLAIMS, EVENTS, PODS, Session},
+    api::{Api, EVENTS, PODS, Session},
     mask::Mask,
-    objects::{Event, Reference},
+    objects::Event,
     pod::Pod,
     target::Target,
 };
@@ -46,8 +47,6 @@ use crate::{
 const MAX_PODS: usize = 5;
 const MAX_SERVICES: usize = 2;
 const WARNINGS: &str = "type=Warning";
-/// Most of what a claim waits for is told in events that are not warnings.
-const ABOUT_CLAIMS: &str = "involvedObject.kind=PersistentVolumeClaim,type=Normal";
 
 /// How evidence is read.
 #[derive(Clone, Copy)]
@@ -63,6 +62,7 @@ pub struct Reader<'a> {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Observed {
     pub facts: Facts,
+    /// None if it was OOM-killed or just rolled out, since no node explains that.
     pub down_nodes: Option<DownNodes>,
 }
 
@@ -122,7 +122,7 @@ async fn observe(api: Api<'_>, subject: &Subject, reader: Reader<'_>) -> Observe
                 (logs, services)
             },
             placement::down_nodes(api, subject, &named, &target),
-            Needs::read(api, subject, &target, sample.first()),
+            needs::read(api, subject, &target, sample.first().map(Arc::as_ref)),
         );
         (target, sample, pods, logs, down_nodes, needs)
     };
@@ -152,9 +152,10 @@ async fn observe(api: Api<'_>, subject: &Subject, reader: Reader<'_>) -> Observe
 
     let has_lost_nodes = down_nodes.as_ref().is_some_and(|nodes| nodes.is_confirmed);
     let of_nodes = needs.symptom.or(has_lost_nodes.then_some(Symptom::NoNode(None)));
-    if !sample.iter().any(|pod| pod.was_oom_killed(api.now)) {
-        facts.symptom = symptom::find(&facts, api.namespace, of_nodes);
-    }
+    let has_own_reason = symptom::was_just_rolled_out(&facts)
+        || sample.iter().any(|pod| pod.was_oom_killed(api.now));
+    facts.symptom = symptom::find(&facts, api.namespace, of_nodes).filter(|_| !has_own_reason);
+    let down_nodes = down_nodes.filter(|_| !has_own_reason);
     facts.not_read = api.not_read();
     mask.apply(&mut facts);
     Observed { facts, down_nodes }
@@ -199,67 +200,4 @@ async fn services(api: &Api<'_>, subject: &Subject, logs: &[LogFacts]) -> Vec<St
     names.retain(|name| seen.insert(*name));
     let lines = names.into_iter().take(MAX_SERVICES).map(|name| state::of_service(api, name));
     join_all(lines).await.into_iter().flatten().collect()
-}
-
-/// What the failing pod needs from the cluster, and whether it gets it.
-struct Needs {
-    lines: Vec<String>,
-    claims: Vec<Reference>,
-    claim_events: Vec<Arc<Event>>,
-    symptom: Option<Symptom>,
-}
-
-impl Needs {
-    async fn read(
-        api: &Api<'_>,
-        subject: &Subject,
-        target: &Target,
-        pod: Option<&Arc<Pod>>,
-    ) -> Self {
-        let alerted = |kind| {
-            subject.workload.as_ref().filter(|it| it.kind == kind).map(|it| it.name.to_string())
-        };
-        let unwell = pod.filter(|pod| !pod.is_well());
-        let names = match alerted(Kind::PersistentVolumeClaim) {
-            Some(claim) => vec![claim],
-            None => unwell.map(|pod| target::claims_of(pod)).unwrap_or_default(),
-        };
-        let claims = async {
-            let (lines, is_unbound) = capacity::claims(api, &names).await;
-            let events =
-                if is_unbound { api.list(EVENTS, ABOUT_CLAIMS).await } else { Arc::default() };
-            (lines, is_unbound, events.items.clone())
-        };
-        let quotas = async {
-            let matters = alerted(Kind::ResourceQuota).is_some() || target.lacks_pods();
-            if matters { capacity::quotas(api).await } else { Vec::new() }
-        };
-        let nodes = async {
-            // A node exporter's `instance` is an address, not a node's name.
-            let node = alerted(Kind::Node).filter(|_| subject.label("node").is_some());
-            match (node.or_else(|| unwell?.node()), unwell) {
-                (Some(node), _) => (Vec::from_iter(capacity::node(api, &node).await), None),
-                (None, Some(pod)) => capacity::scheduling(api, pod).await,
-                (None, None) => (Vec::new(), None),
-            }
-        };
-        let (object, (claims, is_unbound, claim_events), quotas, (nodes, symptom)) =
-            join!(state::of_alerted_object(api, subject), claims, quotas, nodes);
-        let refusal = unwell.and_then(|pod| pod.unschedulable());
-        let waits_for_storage =
-            refusal.map_or(is_unbound, |it| it.to_lowercase().contains("persistentvolumeclaim"));
-        let refusal = refusal.filter(|it| !it.is_empty()).map(|it| format!("Not scheduled: {it}"));
-        Self {
-            lines: object
-                .into_iter()
-                .chain(refusal)
-                .chain(nodes)
-                .chain(claims)
-                .chain(quotas)
-                .collect(),
-            claims: names.iter().map(|name| Reference::new(CLAIMS.kind, name)).collect(),
-            claim_events,
-            symptom: symptom.filter(|_| !waits_for_storage),
-        }
-    }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::objects::{Condition, Metadata, Unparsed, ago, joined};
 use crate::{
     report::{ContainerFacts, roughly},
-    time::{DAY, Time},
+    time::{DAY, MINUTE, Time},
 };
 
 const MAX_CONTAINERS: usize = 10;
@@ -130,8 +130,16 @@ impl Pod {
         of_containers.chain([(&*self.status.phase, &*self.status.reason, None)]).collect()
     }
 
+    /// Within the last half hour, or so that it is still down.
     pub fn was_oom_killed(&self, now: Time) -> bool {
-        self.failure(now).iter().any(|(_, reason, _)| *reason == "OOMKilled")
+        self.containers().any(|container| {
+            let is_news = |end: &Cause| {
+                container.is_down() || end.finished_at.is_none_or(|at| now.since(at) < 30 * MINUTE)
+            };
+            let end =
+                container.state.terminated.as_ref().or(container.last_state.terminated.as_ref());
+            end.is_some_and(|end| end.reason == "OOMKilled" && is_news(end))
+        })
     }
 }
 

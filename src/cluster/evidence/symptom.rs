@@ -38,7 +38,7 @@ static HOST: LazyLock<Regex> = LazyLock::new(|| {
 /// What a client says because a dependency is away. It is no reason of the client's own.
 static CONSEQUENCE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)\b(?:giv(?:e|ing) up|gave up|exit(?:s|ed|ing)?|shut(?:ting)? ?down|abort\w*|retr(?:y|ies|ying)|attempts?|start(?:up|ing)?|initiali[sz]\w+|(?:run|request|query|ping) failed|unavailable|unreachable|not (?:ready|available|reachable)|health\w*|readiness|connect(?:ion|ing)?|timed? ?out|upstream|internal server error|50[0234]|npm err(?:or)?)\b",
+        r"(?i)\b(?:giv(?:e|ing) up|gave up|exit(?:s|ed|ing)?|shut(?:ting)? ?down|abort\w*|retr(?:y|ies|ying)|attempts?|start(?:up|ing)?|initiali[sz]\w+|(?:run|request|query|ping) failed|unavailable|unreachable|not (?:ready|available|reachable)|health\w*|readiness|connect(?:ion|ing)?|timed? ?out|deadline exceeded|upstream|internal server error|50[0234]|npm err(?:or)?)\b",
     )
 });
 static REGISTRY_FAILS: LazyLock<Regex> = LazyLock::new(|| {
@@ -48,16 +48,18 @@ static REGISTRY_FAILS: LazyLock<Regex> = LazyLock::new(|| {
 });
 static IMAGE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)pull(?:ing)? image "([^"]+)""#));
 
+/// A workload that has just been changed may have a fault of its own, whatever else is going on.
+pub fn was_just_rolled_out(facts: &Facts) -> bool {
+    let latest = facts.rollouts.first().filter(|rollout| rollout.compared_with.is_some());
+    latest.and_then(|it| it.at).is_some_and(|at| facts.read_at.since(at) < JUST_ROLLED_OUT)
+}
+
 /// `of_nodes` is what the pods' placement showed.
 pub fn find(facts: &Facts, namespace: &str, of_nodes: Option<Symptom>) -> Option<Symptom> {
-    let is_within = |at: Option<Time>, span| at.is_none_or(|at| facts.read_at.since(at) < span);
-    let rolled_out = facts.rollouts.first().filter(|rollout| rollout.compared_with.is_some());
-    if rolled_out.is_some_and(|rollout| is_within(rollout.at, JUST_ROLLED_OUT)) {
-        return None;
-    }
-    let mut events = facts.events.iter().filter(|event| is_within(event.last_seen, CURRENT));
+    let is_current = |at: Option<Time>| at.is_none_or(|at| facts.read_at.since(at) < CURRENT);
+    let mut events = facts.events.iter().filter(|event| is_current(event.last_seen));
     let of_events = || events.find_map(|event| of_pull(&event.message));
-    let of_logs = || of_log(facts.logs.first()?, namespace, |at| is_within(at, CURRENT));
+    let of_logs = || of_log(facts.logs.first()?, namespace, is_current);
     of_nodes.or_else(of_events).or_else(of_logs)
 }
 
@@ -108,10 +110,21 @@ fn of_entry(entry: &LogEntry, namespace: &str) -> Option<Symptom> {
         return Some(Symptom::Dns);
     }
     // A name says more than the address that it resolved to.
-    let host = unreachable_hosts(entry).min_by_key(|host| host.parse::<Ipv4Addr>().is_ok())?;
+    let is_client = |host: &&str| {
+        entry
+            .text
+            .split_once("->")
+            .is_some_and(|(from, to)| from.contains(*host) && !to.contains(*host))
+            && host.parse::<Ipv4Addr>().is_ok()
+    };
+    let host = unreachable_hosts(entry)
+        .min_by_key(|it| (it.parse::<Ipv4Addr>().is_ok(), is_client(it)))?;
     let is_own = service_in(host, namespace).is_some()
         || host.parse::<Ipv4Addr>().is_ok_and(|it| it.is_loopback() || it.is_unspecified());
-    (!is_own).then(|| Symptom::Host(short_name(host).into()))
+    let words = entry.text.split(|c: char| !c.is_ascii_digit() && c != '.');
+    // Go writes the client's own address first, as in `10.244.0.4:4211->10.96.0.7:5432`.
+    let address = words.rev().find(|word| word.parse::<Ipv4Addr>().is_ok()).map(Into::into);
+    (!is_own).then(|| Symptom::Host { name: short_name(host).into(), address })
 }
 
 /// The hosts in an entry that tells of a refusal or a timeout.

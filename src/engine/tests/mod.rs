@@ -12,6 +12,7 @@ mod reloads;
 mod replicas;
 mod searches;
 mod set_aside;
+mod shared_causes;
 mod timelines;
 mod totals;
 mod transfer;

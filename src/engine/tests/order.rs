@@ -152,7 +152,7 @@ async fn pods_on_a_node_that_is_down_get_a_notice_until_they_outlast_its_alert()
     let claim = world.claim_one().await;
     let on_nodes = vec![on_node(&cart, "n1", true), on_node(&search, "n2", true)];
     assert_eq!(
-        world.engine.notify_node_down(claim.lease.id, on_nodes, Vec::new()).await.unwrap(),
+        world.engine.notify_explained(claim.lease.id, on_nodes, Vec::new()).await.unwrap(),
         [cart.fingerprint]
     );
     world.complete(&claim).await;
@@ -161,7 +161,11 @@ async fn pods_on_a_node_that_is_down_get_a_notice_until_they_outlast_its_alert()
     assert_eq!(sent[1].messages[0].subjects, [search]);
 
     assert_eq!(world.fire(&cart).await, Admitted::Duplicate);
+    world.wait(10 * MINUTE);
     world.resolve(&node).await;
+    world.wait(14 * MINUTE);
+    assert_eq!(world.fire(&cart).await, Admitted::Duplicate, "it needs time to recover");
+    world.wait(MINUTE);
     assert_eq!(world.fire(&cart).await, Admitted::Queued);
 }
 
@@ -204,7 +208,7 @@ async fn a_nodes_alert_that_never_resolves_counts_for_45_minutes_unless_the_api_
         world.fire(&cart).await;
         let (id, on_nodes) =
             (world.claim_one().await.lease.id, vec![on_node(&cart, "n1", is_confirmed)]);
-        let notified = world.engine.notify_node_down(id, on_nodes, Vec::new()).await.unwrap();
+        let notified = world.engine.notify_explained(id, on_nodes, Vec::new()).await.unwrap();
         assert_eq!(notified.len(), notices, "{minutes} {is_confirmed}");
     }
 }

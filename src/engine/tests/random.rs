@@ -126,7 +126,7 @@ impl Game {
                 let claim = self.claims.remove(claim % self.claims.len());
                 self.end(claim, end, is_breach).await;
             }
-            Event::NodeDown => self.notify_node_down().await,
+            Event::NodeDown => self.notify_explained().await,
             Event::Deliver(reply) => {
                 if let Some(attempt) = self.world.attempt().await {
                     if !matches!(reply, Sent::Retry { .. }) {
@@ -185,14 +185,14 @@ impl Game {
         assert!(self.paid.len() <= RUNS_A_DAY, "the budget is overshot");
     }
 
-    async fn notify_node_down(&mut self) {
+    async fn notify_explained(&mut self) {
         let is_of_pods = |claim: &&mut Claim| {
             claim.lease.max_usd().is_some() && claim.lease.lane.owner.namespace.is_some()
         };
         let Some(claim) = self.claims.iter_mut().find(is_of_pods) else { return };
         let on_nodes = vec![on_node(&claim.subjects[0], "node-1", true)];
         let notified =
-            self.world.engine.notify_node_down(claim.lease.id, on_nodes, Vec::new()).await.unwrap();
+            self.world.engine.notify_explained(claim.lease.id, on_nodes, Vec::new()).await.unwrap();
         claim.subjects.retain(|subject| !notified.contains(&subject.fingerprint));
         self.claims.retain(|claim| claim.subjects.len() > claim.lease.companions.len());
     }

@@ -188,15 +188,16 @@ impl Life {
         severity >= self.severity
     }
 
-    /// Ends a hold whose cause is gone: its node is back, or an alert of `severity` has a route that investigates.
-    pub fn review_hold(&mut self, severity: Severity, investigates: bool, is_node_down: bool) {
-        let is_over = match self.hold() {
-            Hold::Until { node: Some(_), .. } => !is_node_down,
-            Hold::Route => investigates && self.picks_the_route(severity),
-            _ => false,
+    /// Ends a hold whose reason is gone: an alert of `severity` has a route that investigates, or the node's
+    /// failure or the shared cause that it waited for has `ended`, and it has had time to recover since.
+    pub fn review_hold(&mut self, severity: Severity, investigates: bool, ended: Option<Time>) {
+        let next = match (self.hold(), ended) {
+            (Hold::Route, _) if investigates && self.picks_the_route(severity) => Hold::Nothing,
+            (_, Some(ended)) => Hold::Until { at: ended + SECOND_CHANCE, node: None },
+            _ => return,
         };
-        if let Some(window) = self.window.as_mut().filter(|_| is_over) {
-            window.hold = Hold::Nothing;
+        if let Some(window) = &mut self.window {
+            window.hold = next;
         }
     }
 

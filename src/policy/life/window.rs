@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    alert::Fingerprint,
     fault::Faults,
     policy::reason::Reason,
     time::{DAY, HOUR, Time},
@@ -87,6 +88,8 @@ pub enum Hold {
     Route,
     /// It has had its run.
     Closed,
+    /// The shared cause with this id explains it.
+    Shared(Fingerprint),
 }
 
 impl Window {
@@ -122,6 +125,7 @@ impl Window {
         self.hold = match reason {
             Some(Reason::PlainRoute) => Hold::Route,
             _ if self.attempts >= MAX_ATTEMPTS => Hold::Closed,
+            Some(Reason::SharedCause { id, .. }) => Hold::Shared(*id),
             Some(Reason::NodeDown(node)) => {
                 Hold::Until { at: now + SECOND_CHANCE, node: Some(node.clone()) }
             }

@@ -157,9 +157,25 @@ pub enum LogChannel {
 #[serde(rename_all = "snake_case")]
 pub enum Symptom {
     /// A host outside the namespace refuses connections or times out.
-    Host(String),
+    Host {
+        name: String,
+        /// What the name resolved to. Some clients log nothing else.
+        address: Option<String>,
+    },
     Dns,
     Registry(String),
     /// Pods have lost their node or find none. With a selector, if no node has those labels.
     NoNode(Option<String>),
+}
+
+impl Symptom {
+    /// Whether the two tell of one failure.
+    pub fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Host { name, address }, Self::Host { name: theirs, address: other }) => {
+                name == theirs || (address.is_some() && address == other)
+            }
+            _ => self == other,
+        }
+    }
 }

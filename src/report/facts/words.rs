@@ -174,7 +174,7 @@ impl LogEntry {
 impl fmt::Display for Symptom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Host(host) => write!(f, "{host} refuses connections or times out"),
+            Self::Host { name, .. } => write!(f, "{name} refuses connections or times out"),
             Self::Dns => write!(f, "DNS lookups fail"),
             Self::Registry(host) => write!(f, "the registry {host} fails to serve images"),
             Self::NoNode(None) => write!(f, "pods have no node to run on"),

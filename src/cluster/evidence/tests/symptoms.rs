@@ -1,18 +1,23 @@
 use super::{START, logged};
 use crate::{
     cluster::evidence::symptom::find,
-    report::{EventFacts, Facts, Rollout, Symptom},
+    report::{EventFacts, Facts, Symptom},
     time::HOUR,
 };
 
 const DOWN: &str = "ERROR dial tcp pg.data:5432: connect: connection refused";
 
 fn of_crash(log: &str) -> Option<Symptom> {
-    find(&logged(log, true), "shop", None)
+    let found = find(&logged(log, true), "shop", None)?;
+    Some(if let Symptom::Host { name, .. } = found {
+        Symptom::Host { name, address: None }
+    } else {
+        found
+    })
 }
 
 fn database() -> Option<Symptom> {
-    Some(Symptom::Host("pg.data".into()))
+    Some(Symptom::Host { name: "pg.data".into(), address: None })
 }
 
 #[test]
@@ -73,15 +78,17 @@ fn a_running_client_has_the_symptom_only_if_its_other_errors_follow_from_it() {
 }
 
 #[test]
-fn an_old_error_or_a_fresh_rollout_gives_none() {
-    let facts = logged(DOWN, true);
-    assert_eq!(find(&Facts { read_at: START + HOUR, ..facts.clone() }, "shop", None), None);
-    let rolled_out = |at| {
-        let rollout =
-            Rollout { at: Some(at), compared_with: Some("1".into()), ..Rollout::default() };
-        find(&Facts { rollouts: vec![rollout], ..facts.clone() }, "shop", None)
-    };
-    assert_eq!((rolled_out(START), rolled_out(START.before(HOUR))), (None, database()));
+fn an_old_error_gives_none() {
+    assert_eq!(find(&Facts { read_at: START + HOUR, ..logged(DOWN, true) }, "shop", None), None);
+}
+
+#[test]
+fn a_host_is_also_known_by_its_address() {
+    let of = |log| find(&logged(log, true), "shop", None).unwrap();
+    let named = of("ERROR connection to server at \"pg.data\" (10.96.0.7), port 5432: refused");
+    let by_address = of("ERROR read tcp 10.244.0.4:4211->10.96.0.7:5432: i/o timeout");
+    assert!(by_address.is_like(&named) && by_address.to_string().starts_with("10.96.0.7 "));
+    assert!(!of("Error: connect ECONNREFUSED 10.96.0.8:5432").is_like(&named));
 }
 
 #[test]
