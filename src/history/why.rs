@@ -322,10 +322,7 @@ impl Circumstances<'_> {
 fn duplicate(life: &Life, until: Time) -> String {
     let start = if life.is_resolved() { "It is not firing. New alerts" } else { "Its alerts" };
     let end = match life.hold() {
-        Hold::Until { node: Some(node), .. } => {
-            format!(", or until 15 minutes after node {node} is back")
-        }
-        Hold::Shared(_) => ", or until 15 minutes after the cause that it shares has ended".into(),
+        Hold::Until { node: Some(node), .. } => format!(", or until node {node} is back"),
         Hold::Until { .. } => "; a later one may still be investigated".into(),
         _ => String::new(),
     };

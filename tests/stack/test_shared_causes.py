@@ -61,8 +61,6 @@ def play(relay, mailpit, *waves):
             relay.post(resolved([fired]))
     for owner in OWNERS:
         mailpit.wait_for_mail("resolved", to=f"{owner}@example.com")
-    mailpit.wait_for_mail("resolved", to="sre@example.com")
-    relay.wait_until_idle()
     mails = [mail for mail in mailpit.mails() if mail.namespace in OWNERS]
     assert Counter(mail.namespace for mail in mails) == dict.fromkeys(OWNERS, 2)
     for mail in mails:
@@ -90,6 +88,7 @@ def test_an_outage_under_25_namespaces_is_three_runs_and_two_mails_an_owner(
     (shared,) = (run.prompt for run in fake_holmes.runs if "SharedCause" in run.prompt)
     assert "You may query any namespace" in shared
     assert symptom in mailpit.wait_for_mail("report", to="sre@example.com").text
+    mailpit.wait_for_mail("resolved", to="sre@example.com")
 
 
 def test_a_client_that_fails_for_its_own_reason_meanwhile_gets_its_run(

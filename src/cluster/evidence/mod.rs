@@ -40,7 +40,7 @@ use self::{
 };
 use super::{Cluster, ClusterError};
 use crate::{
-    alert::{Kind, Subject, is_namespace},
+    alert::{Kind, Subject, Workload, is_namespace},
     report::{Facts, LogFacts, PodFacts, Redactor, Symptom},
 };
 
@@ -62,7 +62,7 @@ pub struct Reader<'a> {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Observed {
     pub facts: Facts,
-    /// None if it was OOM-killed or just rolled out, since no node explains that.
+    /// None if it has a reason of its own, such as an OOM kill or a fresh rollout.
     pub down_nodes: Option<DownNodes>,
 }
 
@@ -152,7 +152,10 @@ async fn observe(api: Api<'_>, subject: &Subject, reader: Reader<'_>) -> Observe
 
     let has_lost_nodes = down_nodes.as_ref().is_some_and(|nodes| nodes.is_confirmed);
     let of_nodes = needs.symptom.or(has_lost_nodes.then_some(Symptom::NoNode(None)));
+    let is_about_room =
+        |it: &Workload| matches!(it.kind, Kind::PersistentVolumeClaim | Kind::ResourceQuota);
     let has_own_reason = symptom::was_just_rolled_out(&facts)
+        || subject.workload.as_ref().is_some_and(is_about_room)
         || sample.iter().any(|pod| pod.was_oom_killed(api.now));
     facts.symptom = symptom::find(&facts, api.namespace, of_nodes).filter(|_| !has_own_reason);
     let down_nodes = down_nodes.filter(|_| !has_own_reason);

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     api::{AUTOSCALERS, Api, BUDGETS, PODS, SERVICES},
-    objects::{Object, ago, items, joined, pairs, text},
+    objects::{Object, ago, fields, items, joined, pairs, text},
     pod::Pod,
     revisions::{differences, pods_by_revision},
     target::Target,
@@ -172,19 +172,30 @@ pub async fn of_alerted_object(api: &Api<'_>, subject: &Subject) -> Option<Strin
     };
     let object = api.get::<Object>(resource, &workload.name).await?;
     let (spec, status) = (object.spec(), object.status());
-    let metrics = |list: &Value| match list.is_array() {
-        true => Value::from(super::template::words(list)),
-        false => Value::Null,
-    };
     let parts = vec![
         if_set(&status["currentReplicas"], "{} replicas"),
         if_set(&spec["maxReplicas"], "at most {}"),
-        if_set(&metrics(&spec["metrics"]), "targets {}"),
-        if_set(&metrics(&status["currentMetrics"]), "now {}"),
+        if_set(&metrics(&spec["metrics"], "target"), "target {}"),
+        if_set(&metrics(&status["currentMetrics"], "current"), "now {}"),
         if_set(&status["currentHealthy"], "{} healthy"),
         if_set(&status["desiredHealthy"], "{} required"),
     ];
     Some(about(&workload.to_string(), parts, &object, api.now))
+}
+
+/// An autoscaler's metrics, such as `cpu averageUtilization=80`. `side` is `target` or `current`.
+fn metrics(list: &Value, side: &str) -> Value {
+    let sources =
+        items(list).flat_map(fields).map(|(_, source)| source).filter(|it| it.is_object());
+    let each = sources.map(|source| {
+        let amounts = fields(&source[side]).filter(|(name, _)| *name != "type");
+        let amounts = amounts.map(|(name, amount)| format!("{name}={}", text(amount)));
+        joined(
+            [text(&source["name"]), text(&source["metric"]["name"])].into_iter().chain(amounts),
+            " ",
+        )
+    });
+    Some(joined(each, ", ")).filter(|all| !all.is_empty()).into()
 }
 
 /// Its ports, how many of its pods are ready, and what ails one of the others.

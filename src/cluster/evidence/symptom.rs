@@ -12,7 +12,12 @@ use crate::{
 
 /// A crash loop waits up to five minutes between runs, and its alert fires after fifteen.
 const CURRENT: Duration = Duration::from_mins(20);
+/// An error that has gone on for longer is part of the background.
+const CHRONIC: Duration = Duration::from_hours(3);
 const JUST_ROLLED_OUT: Duration = Duration::from_mins(30);
+/// No host that is away explains a warning with one of these reasons.
+const OWN_WARNINGS: &[&str] =
+    &["Failed", "FailedCreate", "FailedMount", "FailedAttachVolume", "Evicted"];
 #[rustfmt::skip]
 const SOURCE_FILES: &[&str] = &[
     "go", "py", "js", "mjs", "cjs", "ts", "java", "kt", "scala", "rb", "rs", "php", "cs", "c", "cc", "cpp", "ex", "erl",
@@ -58,9 +63,10 @@ pub fn was_just_rolled_out(facts: &Facts) -> bool {
 pub fn find(facts: &Facts, namespace: &str, of_nodes: Option<Symptom>) -> Option<Symptom> {
     let is_current = |at: Option<Time>| at.is_none_or(|at| facts.read_at.since(at) < CURRENT);
     let mut events = facts.events.iter().filter(|event| is_current(event.last_seen));
-    let of_events = || events.find_map(|event| of_pull(&event.message));
-    let of_logs = || of_log(facts.logs.first()?, namespace, is_current);
-    of_nodes.or_else(of_events).or_else(of_logs)
+    let of_events = events.clone().find_map(|event| of_pull(&event.message));
+    let has_own_warning = events.any(|event| OWN_WARNINGS.contains(&event.reason.as_str()));
+    let log = facts.logs.first().filter(|_| !has_own_warning);
+    of_nodes.or(of_events).or_else(|| of_log(log?, namespace, facts.read_at))
 }
 
 fn of_pull(message: &str) -> Option<Symptom> {
@@ -74,26 +80,21 @@ fn of_pull(message: &str) -> Option<Symptom> {
     REGISTRY_FAILS.is_match(&why).then(|| Symptom::Registry(registry.into()))
 }
 
-fn of_log(
-    log: &LogFacts,
-    namespace: &str,
-    is_current: impl Fn(Option<Time>) -> bool,
-) -> Option<Symptom> {
-    let current = log.entries.iter().filter(|it| it.level > Level::Routine && is_current(it.last));
-    let mut found: Option<(Symptom, Level)> = None;
-    // From the end: a run that ended was ended by its last error, whatever came before.
-    for entry in current.rev() {
-        let is_own = || entry.level >= Level::Error && !is_consequence(entry, namespace);
-        match of_entry(entry, namespace) {
-            Some(symptom) if log.has_ended => return Some(symptom),
-            Some(symptom) if found.as_ref().is_none_or(|(_, level)| entry.level > *level) => {
-                found = Some((symptom, entry.level));
-            }
-            None if is_own() => return None,
-            _ => {}
-        }
-    }
-    found.map(|(symptom, _)| symptom)
+fn of_log(log: &LogFacts, namespace: &str, now: Time) -> Option<Symptom> {
+    let is_within = |at: Option<Time>, span| at.is_none_or(|at| now.since(at) < span);
+    let current =
+        log.entries.iter().filter(|it| it.level > Level::Routine && is_within(it.last, CURRENT));
+    let news = current.filter(|it| is_within(it.first, CHRONIC));
+    let (shared, others): (Vec<_>, Vec<_>) =
+        news.map(|it| (it, of_entry(it, namespace))).partition(|(_, symptom)| symptom.is_some());
+    // The gravest, and of those the latest.
+    let (entry, symptom) = shared.into_iter().max_by_key(|(entry, _)| entry.level)?;
+    let is_own = |other: &LogEntry| {
+        // A run that carried on after an error, and then met the symptom, was not ended by that error.
+        let was_survived = log.has_ended && other.level < Level::Fatal && other.last < entry.first;
+        other.level >= Level::Error && !was_survived && !is_consequence(other, namespace)
+    };
+    symptom.filter(|_| !others.iter().any(|(other, _)| is_own(other)))
 }
 
 fn is_consequence(entry: &LogEntry, namespace: &str) -> bool {

@@ -163,7 +163,9 @@ impl LogEntry {
         // With no root cause, the place where it happened, or the detail under a heading.
         let mut indented = lines.iter().copied().filter(|line| is_indented(line));
         let detail = if self.text.starts_with("Traceback") {
-            indented.rfind(|line| line.trim_start().starts_with("File "))
+            let is_library =
+                |line: &str| ["<frozen", "/lib/python"].iter().any(|it| line.contains(it));
+            indented.rfind(|line| line.trim_start().starts_with("File ") && !is_library(line))
         } else {
             indented.next()
         };

@@ -14,7 +14,7 @@ from harness.alerts import Alert
 from harness.kubelet import Kubelet
 from harness.kubernetes import Cluster, Object
 from harness.process import wait_for
-from harness.scene import Scene, requests_served
+from harness.scene import Scene, ago, requests_served
 
 REGISTRY = "registry.example.com"
 STARTING = ["INFO starting", "INFO loading configuration", "INFO connecting to dependencies"]
@@ -548,3 +548,178 @@ def cause_in_a_network_policy(scene: Scene) -> Alert:
         error = 'ERROR Get "http://tiles:8080/v1/tile": dial tcp 10.96.3.3:8080: i/o timeout'
         scene.run(pod, [*requests_served(200), *mixed(requests_served(100), error, every=5)])
     return error_rate(scene, "router")
+
+
+@incident("payouts", "invalid_grant: Invalid JWT Signature")
+def failing_sidecar(scene: Scene) -> Alert:
+    """The database proxy beside the app has a revoked key. The app only sees a closed connection."""
+    proxy = {"name": "sql-proxy", "image": f"{REGISTRY}/sql-proxy:2.1"}
+    scene.deploy(
+        "batcher", pod={"containers": [*scene.template("batcher")["spec"]["containers"], proxy]}
+    )
+    pod = scene.pods("batcher")[0]
+    why = 'failed to connect to instance: oauth2: "invalid_grant: Invalid JWT Signature"'
+    scene.write_log(pod, ["Listening on 127.0.0.1:5432", *[why] * 8], container="sql-proxy")
+    scene.crash(
+        pod, [*STARTING, "FATAL read tcp 127.0.0.1:40112->127.0.0.1:5432: connection reset by peer"]
+    )
+    return crash_looping(scene, pod)
+
+
+@incident("archive", "activeDeadlineSeconds 600", "DeadlineExceeded", "its pods are gone")
+def job_past_its_deadline(scene: Scene) -> Alert:
+    """The Job ran past its deadline of 600 s, and its pod is gone."""
+    spec = job_spec(scene, "compact") | {"activeDeadlineSeconds": 600}
+    spec["template"]["spec"]["restartPolicy"] = "OnFailure"
+    scene.create("Job", "compact", spec=spec)
+    scene.run(scene.new_pod("compact"))
+    scene.time_passes(minutes=10, seconds=1)
+    scene.wait_for_event("DeadlineExceeded")
+    wait_for(lambda: not scene.pods("compact"), "the pod to be deleted", timeout=120)
+    scene.time_passes(minutes=16)
+    return scene.alert("KubeJobFailed", "Job failed to complete.", job_name="compact")
+
+
+@incident("warehouse-db", "archive command failed", "AccessDenied")
+def filling_volume(scene: Scene) -> Alert:
+    """WAL piles up because the archive bucket refuses uploads."""
+    size = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
+    volume = {
+        "capacity": {"storage": "20Gi"},
+        "csi": {"driver": "disk.example.com", "volumeHandle": "1"},
+    }
+    scene.create("PersistentVolume", "pv-1", spec=size | volume)
+    asked = {"volumeName": "pv-1", "resources": {"requests": {"storage": "20Gi"}}}
+    scene.create("PersistentVolumeClaim", "pgdata", spec=size | asked)
+    volumes = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "pgdata"}}]}
+    (pod,) = scene.deploy(
+        "pg", "StatefulSet", spec={"replicas": 1}, pod=volumes, image="postgres:16.4"
+    )
+    errors = (
+        "upload failed: pg_wal/0000000100000A2F to s3://wal: An error occurred (AccessDenied)",
+        "[33] LOG:  archive command failed with exit code 1",
+    )
+    scene.run(
+        pod, mixed(["[27] LOG:  checkpoint complete: wrote 812 buffers"] * 60, *errors, every=3)
+    )
+    summary = "The volume will be full within four days."
+    return scene.alert("KubePersistentVolumeFillingUp", summary, persistentvolumeclaim="pgdata")
+
+
+@incident("support", "selects app=ticket: 0 of 0 pods ready")
+def service_without_pods(scene: Scene) -> Alert:
+    """The Service selects app=ticket, and the pods have app=tickets."""
+    scene.deploy("tickets")
+    service(scene, "tickets", app="ticket")
+    return error_rate(scene, "tickets")
+
+
+@incident("docs", "volume settings", 'configmap "wiki-settings-v2" not found')
+def missing_config_map(scene: Scene) -> Alert:
+    """The rollout mounts a ConfigMap, wiki-settings-v2, that does not exist."""
+
+    def volumes(name: str) -> Object:
+        return {"volumes": [{"name": "settings", "configMap": {"name": name}}]}
+
+    scene.create("ConfigMap", "wiki-settings")
+    scene.deploy("wiki", pod=volumes("wiki-settings"))
+    pod = scene.roll("wiki", pod=volumes("wiki-settings-v2"))
+    scene.hold(pod, "ContainerCreating")
+    why = 'MountVolume.SetUp failed for volume "settings" : configmap "wiki-settings-v2" not found'
+    scene.warn(pod, "FailedMount", why)
+    return not_ready(scene, pod)
+
+
+@incident("feeds", "Read-only file system", "on node-")
+def one_bad_pod_of_three(scene: Scene) -> Alert:
+    """One of three pods, which all look well, cannot write: its file system became read-only."""
+    *_, pod = scene.deploy("fanout", spec={"replicas": 3})
+    service(scene, "fanout")
+    error = "ERROR cannot spool: [Errno 30] Read-only file system: '/var/spool/fanout'"
+    scene.run(pod, [*requests_served(300), *mixed(requests_served(100), error, every=2)])
+    return error_rate(scene, "fanout")
+
+
+@incident("chat", "JavaScript heap out of memory")
+def well_again_after_each_crash(scene: Scene) -> Alert:
+    """Node.js runs out of heap every 20 minutes, and is well in between."""
+    pod, _ = scene.deploy("rooms")
+    growth = [f"INFO open rooms: {n * 900}" for n in range(1, 40)]
+    fatal = "FATAL ERROR: Reached heap limit Allocation failed - JavaScript heap out of memory"
+    frames = [f" {n}: 0xb7a9{n}0 node::Abort() [node]" for n in range(1, 9)]
+    scene.write_log(
+        pod, [*growth, "<--- Last few GCs --->", fatal, *frames], 1200, 300, runs=[True]
+    )
+    scene.write_log(pod, [*STARTING, *growth[:9]], 290)
+    end = {
+        "exitCode": 134,
+        "reason": "Error",
+        "startedAt": ago(minutes=25),
+        "finishedAt": ago(minutes=5),
+    }
+    state = {"running": {"startedAt": ago(minutes=5)}}
+    scene.set_status(
+        pod, {"ready": True, "restartCount": 9, "state": state, "lastState": {"terminated": end}}
+    )
+    return scene.alert("PodRestartingOften", "The pod restarted 3 times in an hour.", pod)
+
+
+@incident("tax", "env JAVA_OPTS", "OOMKilled", "limits memory=512Mi")
+def heap_above_the_limit_then_a_restart(scene: Scene) -> Alert:
+    """The heap was raised to 2 GB under a 512Mi limit. The latest rollout is only a restart."""
+    scene.deploy("rates", env=env(JAVA_OPTS="-Xmx384m"))
+    scene.change("rates", env=env(JAVA_OPTS="-Xmx2g"))
+    scene.settle("rates")
+    scene.time_passes(hours=2)
+    scene.change("rates", annotations={"kubectl.kubernetes.io/restartedAt": "2027-01-02T09:00:00+01:00"})
+    pod, _ = scene.settle("rates")
+    scene.time_passes(minutes=30)
+    scene.crash(pod, [*STARTING, *requests_served(80)], 137, "OOMKilled", 200)
+    return crash_looping(scene, pod)
+
+
+@incident("ingest", "at most 2", "Service Unavailable")
+def autoscaler_at_its_limit(scene: Scene) -> Alert:
+    """The workers retry a sink that answers 503, which keeps their CPU and the autoscaler at the limit."""
+    pods = scene.deploy("workers")
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "workers"}
+    spec = {"scaleTargetRef": target, "minReplicas": 2, "maxReplicas": 2}
+    scene.create("HorizontalPodAutoscaler", "workers-cpu", spec=spec)
+    retry = "WARN sink https://events.example.net said 503 Service Unavailable, retrying at once"
+    for pod in pods:
+        scene.run(pod, [*requests_served(50), *[retry] * 900])
+    summary = "HPA is running at max replicas."
+    return scene.alert("KubeHpaMaxedOut", summary, horizontalpodautoscaler="workers-cpu")
+
+
+@incident("storefront")
+def cause_in_a_dependencys_log(scene: Scene) -> Alert:
+    """Its backend's licence key expired. The new image just before has nothing to do with it."""
+    backends = scene.deploy("geocoder")
+    scene.deploy("site")
+    service(scene, "geocoder")
+    service(scene, "site")
+    scene.change("site", image=f"{REGISTRY}/site:1.5.0", cause="new address form")
+    pods = scene.settle("site")
+    scene.time_passes(minutes=14)
+    for group, error in (
+        (pods, "ERROR POST /address 500: geocoder returned 500"),
+        (backends, "ERROR lookup refused: the map data licence expired at 00:00"),
+    ):
+        for pod in group:
+            scene.run(pod, [*requests_served(150), *mixed(requests_served(100), error, every=5)])
+    return error_rate(scene, "site")
+
+
+@incident("surveys")
+def loud_error_and_cause_in_a_config_map(scene: Scene) -> Alert:
+    """The ConfigMap moved the server to port 9090, and the probe asks 8080. The cache error is noise."""
+    scene.create("ConfigMap", "forms", data={"PORT": "9090", "CACHE": "optional"})
+    source = [{"configMapRef": {"name": "forms"}}]
+    scene.deploy("forms", envFrom=source, livenessProbe=http_probe("/healthz"))
+    pod = scene.roll("forms", annotations={"checksum/config": "5e884898da280471" * 4})
+    noise = "ERROR cache: dial tcp 10.96.9.9:11211: i/o timeout"
+    scene.crash(pod, [*STARTING, noise, "INFO server started", noise, noise], 137, seconds=31)
+    why = 'Get "http://10.244.2.9:8080/healthz": dial tcp 10.244.2.9:8080: connect: connection refused'
+    scene.warn(pod, "Unhealthy", f"Liveness probe failed: {why}")
+    return crash_looping(scene, pod)

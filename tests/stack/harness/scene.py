@@ -61,7 +61,11 @@ class Scene:
 
     def _path(self, kind: str) -> str:
         api = f"/apis/{VERSIONS[kind]}" if kind in VERSIONS else "/api/v1"
-        scope = "" if kind in ("Node", "StorageClass") else f"/namespaces/{self.home}"
+        scope = (
+            ""
+            if kind in ("Node", "StorageClass", "PersistentVolume")
+            else f"/namespaces/{self.home}"
+        )
         return f"{api}{scope}/{PLURALS.get(kind, kind.lower() + 's')}"
 
     def create(self, kind: str, name: str, metadata: Object | None = None, **rest: Any) -> Object:

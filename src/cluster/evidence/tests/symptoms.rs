@@ -61,6 +61,7 @@ fn a_failure_of_the_clients_own_is_no_symptom() {
         "ERROR dial tcp: lookup pg.dta on 10.96.0.10:53: no such host",
         "FATAL pg.data:5432: password authentication failed",
         "ERROR worker.go:112: timeout",
+        &format!("{DOWN}\nERROR bad password for user shop\n{DOWN}"),
         &format!("{DOWN}\npanic: assignment to entry in nil map"),
         &format!("{DOWN}\nFATAL startup failed: STRIPE_KEY is not set"),
         &format!("{DOWN}\nFATAL invalid value for connect_timeout"),
