@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Facts, Report};
 use crate::{
     alert::{Fingerprint, Owner, Severity, Subject},
-    policy::{Destination, Reason},
+    policy::{Address, Destination, Reason},
     time::Time,
 };
 
@@ -66,6 +66,9 @@ pub struct Message {
     /// The earlier analysis of the same alerts, which `report` takes the place of.
     #[serde(default)]
     pub replaces: Option<Analysis>,
+    /// Whom to ask for a withheld report. The renderer fills it in.
+    #[serde(skip)]
+    pub operators: Option<Address>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -243,6 +243,10 @@ fn why_no_report(message: &Message) -> Option<String> {
     Some(match message.reason.as_ref()? {
         Reason::Overdue if is_over(message) => return None,
         Reason::Overdue => Reason::Overdue.to_string(),
+        reason @ Reason::Withheld => {
+            let ask = message.operators.as_ref().map(|address| format!(" Ask {address} for it."));
+            format!("{reason}{}", ask.unwrap_or_default())
+        }
         reason if message.analysis.is_some() => format!("There is no new report. {reason}"),
         reason => format!("There is no report. {reason}"),
     })
