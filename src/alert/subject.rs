@@ -154,6 +154,21 @@ impl Subject {
         particulars.collect::<Vec<_>>().into_iter()
     }
 
+    /// As `particulars`, with what was scraped if only that sets it apart from one of `others`.
+    pub fn particulars_among(&self, others: &[Self]) -> Vec<(&str, &str)> {
+        let mut particulars: Vec<_> = self.particulars().collect();
+        let is_twin =
+            |it: &&Self| it.workload == self.workload && it.alertname() == self.alertname();
+        let scraped = self.labels.iter().filter(|label @ (name, value)| {
+            SCRAPE_LABELS.contains(name)
+                && !particulars.contains(label)
+                && others.iter().filter(is_twin).any(|twin| twin.labels.get(name) != Some(value))
+        });
+        let mut scraped = scraped.collect();
+        particulars.append(&mut scraped);
+        particulars
+    }
+
     /// The label that names its workload, or one of the workload's pods, Jobs or ReplicaSets.
     pub fn workload_label(&self) -> Option<&'static str> {
         self.read_again().1.workload.map(|(label, _)| label)

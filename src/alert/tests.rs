@@ -77,6 +77,15 @@ fn the_fingerprints_of_the_first_release_hold() {
 }
 
 #[test]
+fn the_job_is_shown_only_where_it_sets_two_subjects_apart() {
+    let of =
+        |job| subject(&json!({"namespace": "shop", "pod": "db-0", "job": job, "service": "db"}));
+    let both = [of("server"), of("proxy")];
+    assert_eq!(both[0].particulars_among(&both), [("job", "server")]);
+    assert_eq!(both[0].particulars_among(&both[..1]), []);
+}
+
+#[test]
 fn a_page_of_sloths_is_critical_unless_its_rule_says_otherwise() {
     let of = |labels| subject(&labels).severity;
     assert_eq!(of(json!({"sloth_severity": "page"})), Severity::Critical);

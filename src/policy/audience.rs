@@ -59,8 +59,10 @@ impl Routing {
             Some(team) => format!("Team: {team}, by {from}"),
             None => format!("Team: none, since {from}"),
         });
-        let to =
-            self.recipients.iter().map(|Origin { to, from }| format!("To: {to} (from {from})"));
+        let to = self
+            .recipients
+            .iter()
+            .map(|Origin { to, from }| format!("Goes to: {to} (from {from})"));
         let faults = self.configmap_faults.iter();
         let faults = faults.map(|fault| format!("Skipped in its ConfigMap {CONFIGMAP}: {fault}"));
         team.chain(to).chain(faults).map(|line| one_line(&line)).collect()

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
 use crate::text::compile_pattern;
@@ -112,6 +112,33 @@ impl FromStr for Matchers {
     type Err = MatcherError;
 
     fn from_str(text: &str) -> Result<Self, MatcherError> {
+        Self::parse(text, &mut Patterns::Any)
+    }
+}
+
+/// What regular expressions may take. One of a few characters can compile to megabytes.
+#[derive(Debug, Default)]
+pub enum Patterns {
+    #[default]
+    Any,
+    /// For what a tenant writes: this many more, each of them small.
+    Few(usize),
+}
+
+impl Patterns {
+    pub const FEW: Self = Self::Few(8);
+    const SMALL_BYTES: usize = 128 << 10;
+
+    fn compile(&mut self, pattern: &str) -> Result<Regex, String> {
+        let Self::Few(left) = self else { return whole_value_pattern(pattern) };
+        *left = left.checked_sub(1).ok_or("this file has too many regular expressions")?;
+        let small = RegexBuilder::new(&anchored(pattern)).size_limit(Self::SMALL_BYTES).build();
+        small.map_err(|_| "it is no regular expression, or too large a one".into())
+    }
+}
+
+impl Matchers {
+    pub fn parse(text: &str, patterns: &mut Patterns) -> Result<Self, MatcherError> {
         let trimmed = text.trim();
         let mut rest = trimmed
             .strip_prefix('{')
@@ -121,7 +148,7 @@ impl FromStr for Matchers {
         let mut matchers = Vec::new();
         while !rest.is_empty() {
             matchers.push(
-                next_matcher(&mut rest)
+                next_matcher(&mut rest, patterns)
                     .map_err(|problem| MatcherError { text: text.into(), problem })?,
             );
         }
@@ -129,7 +156,7 @@ impl FromStr for Matchers {
     }
 }
 
-fn next_matcher(rest: &mut &str) -> Result<Matcher, String> {
+fn next_matcher(rest: &mut &str, patterns: &mut Patterns) -> Result<Matcher, String> {
     const FORM: &str = r#"write it as name="value", with =, !=, =~ or !~"#;
     let name = next_word(rest, |c| c.is_whitespace() || "=!~,{}\"'".contains(c))?.replace('.', "_");
     let operator = OPERATORS.iter().find_map(|&(sign, negated, is_pattern)| {
@@ -147,13 +174,17 @@ fn next_matcher(rest: &mut &str) -> Result<Matcher, String> {
     } else {
         rest.strip_prefix(',').ok_or("expected a comma after the value")?.trim_start()
     };
-    let pattern = is_pattern.then(|| whole_value_pattern(&value)).transpose()?;
+    let pattern = is_pattern.then(|| patterns.compile(&value)).transpose()?;
     Ok(Matcher { name, value, negated, pattern })
 }
 
 /// A regular expression that must match a whole value.
 pub(super) fn whole_value_pattern(pattern: &str) -> Result<Regex, String> {
-    compile_pattern(&format!("^(?:{})$", without_quoting(pattern)))
+    compile_pattern(&anchored(pattern))
+}
+
+fn anchored(pattern: &str) -> String {
+    format!("^(?:{})$", without_quoting(pattern))
 }
 
 /// Go's expressions take what stands between `\Q` and `\E` literally; this crate's have no such form.

@@ -26,7 +26,7 @@ pub use cost::{Price, Usage};
 pub use directory::{Directory, Listed, Wanted};
 pub use down_node::down_node;
 pub use life::{Condition, DedupConfig, Hold, Life, Life1, Quiet, Sighting, Span, Step, Window};
-pub use matcher::{Matcher, MatcherError, Matchers};
+pub use matcher::{Matcher, MatcherError, Matchers, Patterns};
 pub use pacing::{Allowance, MAX_DELIVERY_DELAY, retry_at};
 pub use plan::{GroupingConfig, OVERDUE_AFTER, Outage, Plan, Situation, Wait};
 pub use reason::{Failure, Reason};

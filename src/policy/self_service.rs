@@ -44,6 +44,8 @@ pub struct Written {
     language: Option<String>,
     /// Each file's name and text.
     runbooks: Vec<(String, String)>,
+    /// How many runbooks were looked at, good or bad.
+    checked: usize,
     faults: Vec<String>,
 }
 
@@ -107,12 +109,13 @@ impl Written {
             "language" => return Err("language: write a language's name, such as German".into()),
             file if file.ends_with(".md") => {
                 let kept: usize = self.runbooks.iter().map(|(_, text)| text.len()).sum();
-                if kept + value.len() > MAX_RUNBOOK_BYTES || self.runbooks.len() == MAX_RUNBOOKS {
+                if kept + value.len() > MAX_RUNBOOK_BYTES || self.checked == MAX_RUNBOOKS {
                     let kib = MAX_RUNBOOK_BYTES / 1024;
                     return Err(format!(
                         "{key}: a namespace may have {MAX_RUNBOOKS} runbooks, of {kib} KiB together"
                     ));
                 }
+                self.checked += 1;
                 check_runbook(key, &value)?;
                 self.runbooks.push((key.into(), value));
             }

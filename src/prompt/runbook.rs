@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{
     alert::is_namespace,
     fault::{Fault, Faults},
-    policy::Matchers,
+    policy::{Matchers, Patterns},
 };
 
 /// What a template sees of it is what the model is told.
@@ -36,6 +36,7 @@ pub(super) struct Entry {
     /// With the line that gives it.
     pub last_updated: Option<(Date, Option<usize>)>,
     pub warnings: Vec<Fault>,
+    patterns: Patterns,
 }
 
 /// Fields of a skill that mean nothing to the relay.
@@ -53,21 +54,30 @@ struct Field {
 }
 
 impl Runbook {
-    /// Whether `text` would load.
+    /// Whether `text` would load as a namespace's own.
     pub fn check(file: &str, text: &str) -> Result<(), Faults> {
-        Entry::parse(file, Path::new(file), text).map(drop)
+        Entry::parse_within(Patterns::FEW, file, Path::new(file), text).map(drop)
     }
 }
 
 impl Entry {
     pub fn parse(name: &str, file: &Path, text: &str) -> Result<Self, Faults> {
+        Self::parse_within(Patterns::Any, name, file, text)
+    }
+
+    fn parse_within(
+        patterns: Patterns,
+        name: &str,
+        file: &Path,
+        text: &str,
+    ) -> Result<Self, Faults> {
         // Text pasted from a wiki comes with no-break spaces.
         let text = text.replace('\u{a0}', " ");
         let lines: Vec<_> = (1..).zip(text.split(['\n', '\r']).map(str::trim_end)).collect();
         let (mut fields, rest) = front_matter(file, &lines)?;
         let body = take_meta(rest, &mut fields);
         let runbook = Runbook { name: name.into(), body, ..Runbook::default() };
-        let mut entry = Self { runbook, ..Self::default() };
+        let mut entry = Self { runbook, patterns, ..Self::default() };
         let mut faults = Faults::default();
         for field in &fields {
             let fault = |message: String| Fault {
@@ -89,8 +99,8 @@ impl Entry {
             "matchers" if value.is_null() => {
                 return Err("list some, or write [] to match every subject".into());
             }
-            "matchers" => self.require(parse_matchers(texts(value)?)?),
-            "scope" => self.require(parse_scope(&texts(value)?.join(","))?),
+            "matchers" => self.require(&texts(value)?)?,
+            "scope" => self.require(&[scope(&texts(value)?.join(","))?.into()])?,
             "do_not_use" => runbook.do_not_use.extend(names(value)?),
             "tools" => runbook.tools.extend(names(value)?),
             "caution" | "cautions" => runbook.cautions.extend(texts(value)?),
@@ -113,8 +123,12 @@ impl Entry {
         Ok(true)
     }
 
-    fn require(&mut self, matchers: Matchers) {
-        self.matchers.get_or_insert_default().0.extend(matchers.0);
+    fn require(&mut self, texts: &[String]) -> Result<(), String> {
+        let all = self.matchers.get_or_insert_default();
+        for text in texts {
+            all.0.extend(parse_matchers(text, &mut self.patterns)?.0);
+        }
+        Ok(())
     }
 }
 
@@ -216,8 +230,8 @@ fn names(value: &Value) -> Result<Vec<String>, &'static str> {
     Ok(names.filter(|name| !name.is_empty()).map(Into::into).collect())
 }
 
-fn parse_matchers(texts: Vec<String>) -> Result<Matchers, String> {
-    let matchers = Matchers::try_from(texts).map_err(|error| error.to_string())?;
+fn parse_matchers(text: &str, patterns: &mut Patterns) -> Result<Matchers, String> {
+    let matchers = Matchers::parse(text, patterns).map_err(|error| error.to_string())?;
     let never_holds = matchers.0.iter().find(|matcher| {
         matcher.name == "namespace"
             && matcher.is_equality()
@@ -234,7 +248,7 @@ fn parse_matchers(texts: Vec<String>) -> Result<Matchers, String> {
 }
 
 /// `namespace=payments only`, where `only` adds nothing.
-fn parse_scope(scope: &str) -> Result<Matchers, String> {
+fn scope(scope: &str) -> Result<&str, String> {
     let scope = match scope.rsplit_once(char::is_whitespace) {
         Some((matchers, last)) if field_name(last) == "only" => matchers,
         _ => scope,
@@ -242,5 +256,5 @@ fn parse_scope(scope: &str) -> Result<Matchers, String> {
     if scope.is_empty() {
         return Err("expected a scope such as `namespace=payments only`".into());
     }
-    parse_matchers(vec![scope.into()])
+    Ok(scope)
 }

@@ -137,6 +137,7 @@ fn a_configmap_reads_the_same_however_its_addresses_are_typed() {
 fn what_a_configmap_may_not_set_is_skipped_and_told() {
     let settings = settings("", &format!("{TEAMS}scope: {{service_account: reader}}"));
     let long = "x".repeat(40_000);
+    let many = format!("## Meta\n{}", "scope: a=~b.*\n".repeat(9));
     for (key, value, named) in [
         ("to", "me@elsewhere.org", "me@elsewhere.org"),
         ("to", "me@example.com.elsewhere.org", "example.com"),
@@ -147,8 +148,10 @@ fn what_a_configmap_may_not_set_is_skipped_and_told() {
         ("budget", "1000", "budget"),
         ("a.md", "---\nmatchers: ['a==b']\n---\nText", "a.md, line 2"),
         ("a.md", &long, "32 KiB"),
+        ("a.md", "---\nmatchers: ['a=~\\w{100}']\n---\nText", "too large"),
+        ("a.md", &many, "too many"),
     ] {
-        write(&settings, "geo", &[(key, value), ("good.md", "Look at the cache.")]);
+        write(&settings, "geo", &[(key, value), ("good.md", "## Meta\nscope: pod=~(?i)cart-\\w+")]);
         let own = settings.policy.own_settings(&subject("namespace=geo").owner);
         assert!(own.notice().unwrap().contains(named), "{own:?}");
         assert_eq!((own.to.len(), own.language, own.runbooks.len()), (0, None, 1), "{named}");
