@@ -111,7 +111,8 @@ def test_an_install_moves_to_replicas_on_postgresql_and_keeps_its_volume(cluster
 
 
 def test_each_account_has_only_the_rights_of_its_job(cluster, home, install):
-    install(config={"scope": {"service_account": "holmes-reader"}})
+    self_service = {"self_service": {"domains": ["example.com"]}}
+    install(config={"scope": {"service_account": "holmes-reader"}} | self_service)
     relay, switch, job = "holmes-react", "holmes-react-switch", "holmes-react-copy-token"
     who_may = {
         f"get configmap/holmes-react-switch -n {home}": {relay, switch},
@@ -122,6 +123,9 @@ def test_each_account_has_only_the_rights_of_its_job(cluster, home, install):
         f"get secret/alertmanager-main -n {home}-monitoring": set(),
         "list pods -n shop": set(),
         "list nodes": {relay},
+        "watch namespaces": {relay},
+        "watch configmap/holmes-relay --all-namespaces": {relay},
+        "watch configmaps --all-namespaces": set(),
         "create serviceaccount/holmes-reader --subresource=token -n shop": {relay},
         "create serviceaccount/default --subresource=token -n shop": set(),
     }
