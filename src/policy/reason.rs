@@ -43,7 +43,7 @@ pub enum Reason {
     #[error("Holmes ended without an answer.")]
     NoAnswer,
     #[error(
-        "The investigation reached outside this namespace, so its result went to the operators."
+        "The investigation's result may hold another namespace's data, so it went to the operators."
     )]
     Withheld,
     /// Holds the node's name.
