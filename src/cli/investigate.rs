@@ -207,6 +207,7 @@ pub(super) async fn deliver(
     channels: &Channels,
     envelope: &Envelope,
 ) -> Result<(), String> {
+    let envelope = &*envelope.for_its_reader(&settings.policy);
     let content = settings.renderer.render(envelope, None).map_err(|fault| fault.to_string())?;
     channels.pace(&envelope.destination).await;
     match channels.send(envelope, &content, None).await {
@@ -224,6 +225,7 @@ fn as_text(settings: &Settings, message: Message) -> anyhow::Result<String> {
         diversion: None,
         ..envelope(&settings.policy, destination, message)
     };
+    let envelope = envelope.for_its_reader(&settings.policy);
     let mail = settings.renderer.render(&envelope, None).map_err(Faults::from)?;
     let mail = MessageParser::new().parse(&mail).context("the report cannot be read back")?;
     Ok(mail.body_text(0).unwrap_or_default().replace("\r\n", "\n"))

@@ -163,7 +163,8 @@ async fn render_and_send(
 
 fn render(relay: &Relay, attempt: &Attempt) -> Result<String, Fault> {
     let Attempt { delivery, envelope, thread, .. } = attempt;
-    let renderer = &relay.settings().renderer;
+    let settings = relay.settings();
+    let (renderer, envelope) = (&settings.renderer, &*envelope.for_its_reader(&settings.policy));
     if !attempt.needs_plain_text {
         return renderer.render(envelope, thread.as_ref());
     }

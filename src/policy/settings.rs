@@ -40,10 +40,6 @@ impl Policy {
             .filter(|namespace| !self.home_namespaces.iter().any(|home| home == namespace))
     }
 
-    pub fn operators(&self) -> Destination {
-        Destination::Mail(self.mailboxes.default_to[0].clone())
-    }
-
     /// Where `redirect_to` sends what is meant for `destination`, if that is somewhere else.
     pub fn redirection(&self, destination: &Destination) -> Option<Destination> {
         self.redirect_to.clone().map(Destination::Mail).filter(|trial| trial != destination)

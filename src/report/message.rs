@@ -1,14 +1,14 @@
 //! What the store hands to a channel, and what the channel answers.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Facts, Report};
 use crate::{
     alert::{Fingerprint, Owner, Severity, Subject},
-    policy::{Address, Destination, Reason},
-    time::Time,
+    policy::{Address, Destination, Policy, Reason},
+    time::{Time, Zone},
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -66,9 +66,40 @@ pub struct Message {
     /// The earlier analysis of the same alerts, which `report` takes the place of.
     #[serde(default)]
     pub replaces: Option<Analysis>,
+    /// Filled in just before it is rendered.
+    #[serde(skip)]
+    pub reader: Reader,
     /// Whom to ask for a withheld report. The renderer fills it in.
     #[serde(skip)]
     pub operators: Option<Address>,
+}
+
+/// What follows from the settings of those who read a message.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reader {
+    pub timezone: Zone,
+    /// What is skipped of the namespace's own ConfigMap.
+    pub notice: Option<String>,
+}
+
+impl Envelope {
+    pub fn for_its_reader(&self, policy: &Policy) -> Cow<'_, Self> {
+        let mut envelope = Cow::Borrowed(self);
+        for (index, message) in self.messages.iter().enumerate() {
+            // A digest says it once.
+            let is_worth_telling = index == 0 && message.kind != MessageKind::Resolved;
+            let reader = Reader {
+                timezone: policy.timezone(&message.owner, &self.destination).clone(),
+                notice: is_worth_telling
+                    .then(|| policy.own_settings(&message.owner).notice())
+                    .flatten(),
+            };
+            if reader != message.reader {
+                envelope.to_mut().messages[index].reader = reader;
+            }
+        }
+        envelope
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

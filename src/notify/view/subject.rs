@@ -83,7 +83,7 @@ impl SubjectView {
             summary: summary.map(|text| writer.line(text)),
             description: description.filter(|&it| Some(it) != summary).map(|it| writer.line(it)),
             labels: writer.labels(subject.labels.iter()),
-            particulars: writer.labels(subject.particulars()),
+            particulars: writer.labels(subject.particulars_among(&message.subjects).into_iter()),
             annotations: writer.labels(subject.annotations.iter()),
             more_pods: (subject.pod_count as usize).saturating_sub(pods.len()),
             pods,

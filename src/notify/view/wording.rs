@@ -8,7 +8,6 @@ use crate::{
     policy::Reason,
     report::{Analysis, CheckResult, Message, MessageKind, Report, Update},
     text::{clip, counted},
-    time::Time,
 };
 
 /// A report that is older when it is sent says so.
@@ -137,12 +136,9 @@ fn names<'a>(subjects: impl Iterator<Item = &'a Subject>) -> Option<String> {
     Some(if named.is_empty() { last } else { format!("{} and {last}", named.join(", ")) })
 }
 
-fn clock(time: Time) -> String {
-    time.timestamp().strftime("%-d %b %H:%M UTC").to_string()
-}
-
 /// Such as `40 pods · since 2 Jan 09:17 UTC`.
 pub fn extent(message: &Message) -> String {
+    let clock = |time| message.reader.timezone.clock(time);
     let pods = message.subjects.iter().map(|subject| subject.pod_count).max().unwrap_or_default();
     let mut by_workload = std::collections::BTreeMap::new();
     for subject in firing(message) {
