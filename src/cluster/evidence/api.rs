@@ -112,6 +112,8 @@ pub struct Session<'a> {
     deadline: Instant,
     now: Time,
     permits: Semaphore,
+    /// Apart, since a dead node's logs hang until the deadline.
+    log_permits: Semaphore,
     answers: Mutex<HashMap<String, Arc<OnceCell<Answer>>>>,
 }
 
@@ -122,8 +124,9 @@ impl<'a> Session<'a> {
         client: Result<kube::Client, ClusterError>,
         deadline: Instant,
     ) -> Self {
-        let (now, permits) = (Time::now(), Semaphore::new(CONCURRENT_REQUESTS));
-        Self { cluster, namespace, client, deadline, now, permits, answers: Mutex::default() }
+        let [permits, log_permits] = [CONCURRENT_REQUESTS; 2].map(Semaphore::new);
+        let (now, answers) = (Time::now(), Mutex::default());
+        Self { cluster, namespace, client, deadline, now, permits, log_permits, answers }
     }
 
     pub fn api(&self) -> Api<'_> {
@@ -161,7 +164,6 @@ impl<'a> Session<'a> {
             true => self.client.as_ref().map_err(Clone::clone)?,
             false => &self.cluster.client,
         };
-        let _permit = self.permits.acquire().await;
         if Instant::now() >= self.deadline {
             return Err(ClusterError::Slow);
         }
@@ -188,6 +190,7 @@ impl<'a> Session<'a> {
             let mut bytes = Vec::new();
             body.take(MAX_BODY_BYTES).read_to_end(&mut bytes).await.map(|_| bytes)
         };
+        let _permit = self.permits.acquire().await;
         let bytes = self.send(resource, request, read).await?;
         if bytes.len() as u64 == MAX_BODY_BYTES {
             return Err(ClusterError::TooLarge);
@@ -220,6 +223,7 @@ impl<'a> Session<'a> {
     }
 
     async fn log(&self, pod: &str, mut params: LogParams) -> Result<Tail, ClusterError> {
+        let _permit = self.log_permits.acquire().await;
         for lines in LOG_LINES {
             params.tail_lines = Some(lines);
             let request = self.request(PODS).logs(pod, &params);

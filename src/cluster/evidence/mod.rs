@@ -102,18 +102,19 @@ async fn observe(api: Api<'_>, subject: &Subject, reader: Reader<'_>) -> Observe
     if subject.ask.is_some() || (subject.workload.is_none() && target::hints(subject).is_empty()) {
         return Observed { facts, down_nodes: None };
     }
+    let named = async {
+        let named = subject.pods.iter().take(MAX_PODS).map(|name| api.get::<Pod>(PODS, name));
+        let mut named: Vec<_> = join_all(named).await.into_iter().flatten().collect();
+        named.sort_by_key(|pod| pod.is_well());
+        named
+    };
     let read_logs = async |pods: &[Arc<Pod>]| match reader.logs {
         true => logs::read(api, subject, pods).await,
         false => Vec::new(),
     };
-    // Each step waits only for what it needs, so that one slow request costs little else.
-    let about_pods = async {
-        let named = subject.pods.iter().take(MAX_PODS).map(|name| api.get::<Pod>(PODS, name));
-        let mut named: Vec<_> = join_all(named).await.into_iter().flatten().collect();
-        named.sort_by_key(|pod| pod.is_well());
-        let (target, _) =
-            join!(target::find(api, subject, &named), read_logs(&named[..named.len().min(1)]));
-        let sample = sample(api, subject, &named, &target);
+    let about_workload = async |named: &[Arc<Pod>]| {
+        let target = target::find(api, subject, named).await;
+        let sample = sample(api, subject, named, &target);
         let (pods, logs, down_nodes, needs) = join!(
             join_all(sample.iter().map(|pod| describe(api, pod))),
             async {
@@ -121,10 +122,16 @@ async fn observe(api: Api<'_>, subject: &Subject, reader: Reader<'_>) -> Observe
                 let services = services(api, subject, &logs).await;
                 (logs, services)
             },
-            placement::down_nodes(api, subject, &named, &target),
+            placement::down_nodes(api, subject, named, &target),
             needs::read(api, subject, &target, sample.first().map(Arc::as_ref)),
         );
         (target, sample, pods, logs, down_nodes, needs)
+    };
+    // Each step waits only for what it needs, so that one slow request costs little else. The log of
+    // a pod on a dead node never comes, and a named pod's log is asked for before its workload is known.
+    let about_pods = async {
+        let named = named.await;
+        join!(about_workload(&named), read_logs(&named[..named.len().min(1)])).0
     };
     let ((target, sample, pods, (logs, services), down_nodes, needs), warnings) =
         join!(about_pods, api.list::<Event>(EVENTS, WARNINGS));

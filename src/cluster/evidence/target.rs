@@ -90,7 +90,15 @@ async fn by_labels(api: &Api<'_>, subject: &Subject) -> Option<Reference> {
         }
         Kind::Job => by_name(api, &[JOBS], name).await,
         Kind::Generated => by_name(api, &[DAEMON_SETS, JOBS], name).await,
-        Kind::MeshWorkload | Kind::Service => serving(api, name).await,
+        Kind::ReplicaSet => by_name(api, &[REPLICA_SETS], name).await,
+        // These are mostly named after the workload that they stand for.
+        Kind::MeshWorkload
+        | Kind::Service
+        | Kind::Ingress
+        | Kind::ScaledObject
+        | Kind::HelmRelease
+        | Kind::Application
+        | Kind::Resource => serving(api, name).await,
         Kind::HorizontalPodAutoscaler => {
             let scaled = &api.get::<Object>(AUTOSCALERS, name).await?.spec()["scaleTargetRef"];
             Some(Reference::new(scaled["kind"].as_str()?, scaled["name"].as_str()?))

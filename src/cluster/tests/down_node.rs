@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::{
     cluster,
-    objects::{observe, pod, serve, subject},
+    objects::{observe, observe_all, pod, serve, subject},
     respond,
 };
 use crate::alert::Subject;
@@ -80,5 +80,19 @@ async fn a_node_that_may_not_be_read_is_named_unconfirmed_and_an_error_is_not_tr
         });
         let observed = observe(&cluster, subject("statefulset", "db")).await;
         assert_eq!(observed.down_nodes.map(|it| it.is_confirmed), is_confirmed, "{status}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dead_node_is_found_although_its_logs_never_come() {
+    let mut objects = placed(&["dead"; 40]);
+    let running = json!({"containerStatuses": [{"name": "db", "state": {"running": {}}}]});
+    objects[..40].iter_mut().for_each(|pod| pod["status"] = running.clone());
+    let (cluster, _) =
+        cluster(move |asked| serve(&objects, asked).filter(|_| !asked.path.ends_with("/log")));
+    let subjects: Vec<_> = (0..40).map(|n| subject("pod", &format!("db-{n}"))).collect();
+    for observed in observe_all(&cluster, &subjects).await {
+        assert_eq!(observed.down_nodes.unwrap().names, ["dead"]);
+        assert_eq!(observed.facts.not_read, ["logs (too slow)"]);
     }
 }

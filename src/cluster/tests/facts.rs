@@ -130,3 +130,43 @@ async fn alert_text_never_shapes_a_request_and_no_owner_means_no_request() {
     paths.sort();
     assert_eq!(paths, ["/api/v1/namespaces/shop/events", "/api/v1/namespaces/shop/pods"]);
 }
+
+#[tokio::test]
+async fn a_log_that_is_cut_at_the_byte_limit_is_read_again_for_its_end() {
+    let (cluster, log) = cluster(|asked| match asked.query.get("tailLines") {
+        Some(lines) if lines == "2000" => {
+            let limit = asked.query["limitBytes"].parse().unwrap();
+            respond(200, "x".repeat(limit))
+        }
+        Some(_) => respond(200, "FATAL the end\n"),
+        None => serve(&crash_looping(), asked),
+    });
+    let facts = observe(&cluster, subject("pod", POD)).await.facts;
+    assert_eq!(facts.logs[0].entries[0].text, "FATAL the end");
+    let reads = log.lock().unwrap().iter().filter(|it| it.path.ends_with("/log")).count();
+    assert_eq!(reads, 2);
+}
+
+#[tokio::test]
+async fn a_list_that_is_too_large_for_one_answer_is_read_in_pages() {
+    let pods: Vec<_> = (0..300).map(|n| pod(&format!("db-{n}"), "StatefulSet db", "n1")).collect();
+    let (cluster, _) = cluster(move |asked| match asked.query.contains_key("resourceVersion") {
+        true => respond(200, " ".repeat(9 << 20)),
+        false => serve(&pods, asked),
+    });
+    let observed = observe(&cluster, subject("statefulset", "db")).await;
+    assert_eq!((observed.facts.pods.len(), observed.facts.not_read.len()), (5, 0));
+    assert!(observed.down_nodes.is_some(), "that needs the whole list");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_named_pods_log_is_read_although_its_owner_hangs() {
+    let (cluster, _) = cluster(|asked| match &asked.path {
+        path if path.contains("/replicasets") => None,
+        path if path.ends_with("/log") => respond(200, "FATAL the end\n"),
+        _ => serve(&crash_looping(), asked),
+    });
+    let facts = observe(&cluster, subject("pod", POD)).await.facts;
+    assert_eq!(facts.logs[0].entries[0].text, "FATAL the end");
+    assert!(facts.not_read.contains(&"replicasets (too slow)".into()));
+}
