@@ -75,6 +75,7 @@ impl Channels {
                 };
             }
         }
+        let hold = |wait| self.pace.hold(destination, wait);
         let sent = match destination {
             Destination::Mail(to) => self.mail.send(&envelope.key, to, content, stop).await,
             Destination::Slack(channel) => match &self.slack {
@@ -82,12 +83,12 @@ impl Channels {
                 None => retry("slack.token is not set"),
             },
             Destination::Webhook(name) => match self.webhooks.get(name) {
-                Some(webhook) => webhook.send(&envelope.key, content).await,
+                Some(webhook) => webhook.send(&envelope.key, content, hold).await,
                 None => retry("outgoing_webhooks has no entry of this name"),
             },
         };
         if let Sent::Retry { after: Some(wait), .. } = sent {
-            self.pace.hold(destination, wait);
+            hold(wait);
         }
         sent
     }

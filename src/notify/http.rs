@@ -4,7 +4,7 @@ use std::{net::IpAddr, sync::OnceLock, time::Duration};
 
 use http_body_util::{BodyExt, Limited};
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
-use reqwest::{Client, Response, StatusCode, header::RETRY_AFTER, redirect::Policy};
+use reqwest::{Client, Response, header::RETRY_AFTER, redirect::Policy};
 use serde::de::DeserializeOwned;
 use url::Url;
 
@@ -75,11 +75,6 @@ pub fn describe(error: reqwest::Error) -> String {
 /// Whether the other side may have got the request that ended so.
 pub fn may_have_arrived(error: &reqwest::Error) -> bool {
     !error.is_connect() && !error.is_builder()
-}
-
-/// Whether the other side may have acted on a request that it, or a gateway before it, answered so.
-pub fn may_have_acted(status: StatusCode) -> bool {
-    status.is_server_error() && status != StatusCode::SERVICE_UNAVAILABLE
 }
 
 /// The error does not quote the body, which may hold a token.

@@ -1,6 +1,6 @@
 //! A signed POST of JSON.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use hmac::{Hmac, KeyInit, Mac};
 use reqwest::{Response, header::CONTENT_TYPE};
@@ -53,7 +53,8 @@ impl Webhook {
         }
     }
 
-    pub async fn send(&self, key: &str, body: &str) -> Sent {
+    /// `hold` is told how long the receiver asks to be left alone.
+    pub async fn send(&self, key: &str, body: &str, hold: impl FnOnce(Duration)) -> Sent {
         let response = match self.post(key, body).await {
             Ok(response) => response,
             Err(sent) => return sent,
@@ -63,10 +64,13 @@ impl Webhook {
             200..300 => Sent::Accepted { anchor: None },
             // These are about the body, which never changes, or say that the receiver is gone for good.
             400 | 410 | 413 | 415 | 422 => Sent::Refused { reply },
-            _ => match http::retry_after(&response) {
-                None if http::may_have_acted(response.status()) => Sent::Unconfirmed { reply },
-                after => Sent::Retry { reply, after },
-            },
+            // It has seen the body, and may refuse another under the same key.
+            _ => {
+                if let Some(wait) = http::retry_after(&response) {
+                    hold(wait);
+                }
+                Sent::Unconfirmed { reply }
+            }
         }
     }
 

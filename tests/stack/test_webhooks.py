@@ -2,6 +2,7 @@
 
 import hmac
 import json
+import time
 
 import pytest
 
@@ -16,12 +17,15 @@ class Receiver(HttpServer):
         super().__init__()
         self.requests = []
         self.statuses = []
+        self.headers = {}
 
     def handle(self, request):
         body = request.rfile.read(int(request.headers.get("Content-Length", 0)))
         self.requests.append((request.path, request.headers, body))
         status = self.statuses.pop(0) if self.statuses else 204
-        request.begin(status, {"Location": f"{self.url}/moved", "Content-Length": "0"})
+        request.begin(
+            status, {"Location": f"{self.url}/moved", "Content-Length": "0"} | self.headers
+        )
 
 
 @pytest.fixture
@@ -84,3 +88,14 @@ def test_a_dead_receiver_delays_no_mail(start, receiver, mailpit):
     receiver.start()
 
     wait_for(lambda: len(receiver.requests) == 2, "both requests", timeout=60)
+
+
+def test_a_receiver_is_left_alone_for_as_long_as_it_asks(start, receiver):
+    receiver.statuses, receiver.headers = [429], {"Retry-After": "3"}
+    relay, began = start(), time.monotonic()
+    relay.post(crash_loop())
+
+    relay.wait_for_metric("deliveries_total", channel="webhook", outcome="sent")
+
+    first, second = receiver.requests
+    assert time.monotonic() - began >= 3 and first[2] == second[2]

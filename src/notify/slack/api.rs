@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::{Client, RequestBuilder};
+use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::Value;
 
 use crate::{
@@ -59,7 +59,9 @@ impl Api {
                 let error = body["error"].as_str().unwrap_or("a reply that is not ok");
                 (UNCERTAIN_ERRORS.contains(&error), quoted(error))
             }
-            Err(cause) => (status.is_success() || http::may_have_acted(status), cause),
+            Err(cause) => {
+                (!status.is_client_error() && status != StatusCode::SERVICE_UNAVAILABLE, cause)
+            }
         };
         Err(Failed { error, retry_after, may_have_acted })
     }
