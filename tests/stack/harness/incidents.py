@@ -671,7 +671,9 @@ def heap_above_the_limit_then_a_restart(scene: Scene) -> Alert:
     scene.change("rates", env=env(JAVA_OPTS="-Xmx2g"))
     scene.settle("rates")
     scene.time_passes(hours=2)
-    scene.change("rates", annotations={"kubectl.kubernetes.io/restartedAt": "2027-01-02T09:00:00+01:00"})
+    scene.change(
+        "rates", annotations={"kubectl.kubernetes.io/restartedAt": "2027-01-02T09:00:00+01:00"}
+    )
     pod, _ = scene.settle("rates")
     scene.time_passes(minutes=30)
     scene.crash(pod, [*STARTING, *requests_served(80)], 137, "OOMKilled", 200)
