@@ -7,6 +7,7 @@ mod compare;
 mod demo;
 mod holmes;
 mod investigate;
+mod owners;
 mod preview;
 mod sandbox;
 mod serve;
