@@ -58,7 +58,8 @@ kubectlImage: registry.k8s.io/kubectl:v1.34.3
 replicas: 1
 
 # How long running investigations may finish when a pod stops. One that is cut off is paid for again.
-shutdownGraceSeconds: 120
+# By default 120 with a volume, since the next pod waits for it, and 610 with PostgreSQL.
+# shutdownGraceSeconds: 120
 
 persistence:
   size: 2Gi

@@ -170,7 +170,11 @@ impl Config {
     }
 
     pub fn shutdown_grace(&self) -> Duration {
-        self.shutdown_grace.unwrap_or(Duration::from_secs(5))
+        // Other replicas take the alerts meanwhile, so nothing is gained by cutting a paid run short.
+        let longest_run =
+            self.routes.iter().filter_map(|route| route.timeout).fold(self.holmes.timeout, Duration::max);
+        let default = if self.store.is_shared() { longest_run } else { Duration::ZERO };
+        self.shutdown_grace.unwrap_or(default.saturating_add(Duration::from_secs(5)))
     }
 
     pub fn needs_cluster(&self) -> bool {

@@ -11,15 +11,16 @@ fn mails(sandbox: &Sandbox) -> Vec<Mail> {
 }
 
 #[test]
-fn from_an_empty_folder_it_mails_one_report_and_leaves_nothing_else() {
+fn from_an_empty_folder_it_tells_one_incident_and_leaves_nothing_else() {
     let sandbox = Sandbox::empty();
     assert_snapshot!("demo", sandbox.run("demo").transcript());
     let mails = mails(&sandbox);
-    assert_eq!(addressed(&mails), ["shop@example.com report"]);
+    assert_eq!(addressed(&mails), ["shop@example.com report", "shop@example.com resolved"]);
     assert!(
         mails[0].everything.contains("rollout undo")
             && mails[0].everything.contains("recorded-demo-answer")
     );
+    assert!(mails[1].everything.contains("HighErrorRate"));
     assert_eq!(sandbox.names().len(), 1);
 }
 
@@ -29,7 +30,7 @@ fn the_variables_of_a_real_relay_do_not_reach_it() {
     let mut demo = sandbox.command("demo");
     demo.env("HOLMES_RELAY__STORE__PATH", "real").env("HOLMES_RELAY__MAIL__DOMAIN", "real.example");
     assert!(demo.output().unwrap().status.success());
-    assert_eq!(addressed(&mails(&sandbox)), ["shop@example.com report"]);
+    assert_eq!(addressed(&mails(&sandbox)), ["shop@example.com report", "shop@example.com resolved"]);
     assert!(!sandbox.path("real").exists());
 }
 

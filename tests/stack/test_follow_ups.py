@@ -24,8 +24,8 @@ def test_an_investigation_resolves_when_all_its_subjects_have(start_relay, mailp
     assert_in_thread(mailpit.wait_for_mail("resolved"), report)
 
 
-def test_flapping_costs_no_run_and_adds_one_follow_up_at_most(start_relay, fake_holmes, mailpit):
-    relay = start_relay()
+def test_flapping_costs_no_run_and_no_mail_until_it_is_over(start_relay, fake_holmes, mailpit):
+    relay = start_relay(grouping={"resolve_after": None})
     alerts = crash_loop()
     for _ in range(6):
         relay.post(alerts)
@@ -34,8 +34,7 @@ def test_flapping_costs_no_run_and_adds_one_follow_up_at_most(start_relay, fake_
         relay.wait_until_idle()
 
     assert len(fake_holmes.runs) == 1
-    assert [mail.kind for mail in mailpit.mails()][:2] == ["report", "resolved"]
-    assert len(mailpit.mails()) <= 3
+    assert [mail.kind for mail in mailpit.mails()] == ["report"]
 
 
 def test_a_subject_that_resolves_before_its_run_costs_nothing(start_relay, fake_holmes, mailpit):

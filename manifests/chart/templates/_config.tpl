@@ -10,7 +10,7 @@ The relay's config with the chart's own keys set and every secret turned into a 
 {{- $_ := mergeOverwrite $config (dict
       "listen" "0.0.0.0:8080"
       "switch" (dict "configmap" (printf "%s/%s-switch" .Release.Namespace .Values.name))
-      "shutdown_grace" (printf "%ds" (int .Values.shutdownGraceSeconds))
+      "shutdown_grace" (printf "%ds" (int (include "holmes-relay.graceSeconds" .)))
       "runbooks" "/etc/holmes-relay/runbooks"
       "templates" "/etc/holmes-relay/templates") }}
 {{- if not $config.store.url }}

@@ -70,3 +70,11 @@ securityContext:
   capabilities:
     drop: [ALL]
 {{- end }}
+
+{{- define "holmes-relay.graceSeconds" -}}
+{{- if kindIs "invalid" .Values.shutdownGraceSeconds }}
+{{- ternary 120 610 (empty .Values.config.store.url) }}
+{{- else }}
+{{- int .Values.shutdownGraceSeconds }}
+{{- end }}
+{{- end }}

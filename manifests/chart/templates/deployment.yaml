@@ -31,7 +31,7 @@ spec:
         {{- end }}
     spec:
       serviceAccountName: {{ .Values.name }}
-      terminationGracePeriodSeconds: {{ add .Values.shutdownGraceSeconds 20 }}
+      terminationGracePeriodSeconds: {{ add (include "holmes-relay.graceSeconds" .) 20 }}
       {{- include "holmes-relay.podSettings" . | nindent 6 }}
       {{- if $postgres }}
       topologySpreadConstraints:

@@ -1,4 +1,4 @@
-//! `demo`: a whole relay on loopback, given one body. It needs no other service and sends no mail.
+//! `demo`: a whole relay on loopback, given an incident or one body. It needs no other service and sends no mail.
 
 mod recording;
 
@@ -15,6 +15,7 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 use url::Url;
 
+use self::recording::Story;
 use super::{
     alerts,
     check::probe_holmes,
@@ -27,6 +28,7 @@ use crate::{
     engine::Status,
     fault::Faults,
     holmes::{Endpoint, Holmes},
+    history::Search,
     http::LimitsConfig,
     notify::http::{self, describe},
     pipeline::{Forecaster, Receipt, Relay},
@@ -64,10 +66,8 @@ pub struct Demo {
 
 impl Demo {
     pub async fn run(self) -> anyhow::Result<()> {
-        let body = match &self.body {
-            Some(file) => own_body(file)?,
-            None => recording::alerts()?,
-        };
+        let story = recording::story()?;
+        let body = self.body.as_deref().map(own_body).transpose()?;
         let stop_signal = stop_signal()?;
         // The store goes when the demo ends, and the mail stays.
         let scratch = tempfile::Builder::new().prefix("holmes-relay-store-").tempdir()?;
@@ -75,7 +75,10 @@ impl Demo {
         let config = self.config(scratch.path(), kept.path()).await?;
         let running = Running::start(&config).await?;
         let show = async {
-            self.walk_through(&running, &body, kept.path()).await?;
+            match &body {
+                Some(body) => self.walk_through(&running, body, None, kept.path()).await?,
+                None => self.walk_through(&running, &story.rollout, Some(&story), kept.path()).await?,
+            }
             if self.serve {
                 let Running { listen, admin, .. } = &running;
                 print(&format!(
@@ -104,7 +107,7 @@ impl Demo {
             "admin": {"listen": "127.0.0.1:0"},
             "store": {"path": scratch.join("data"), "min_free_bytes": 1 << 20},
             "switch": {"file": switch},
-            "grouping": {"wait": "0s"},
+            "grouping": {"wait": "0s", "resolve_after": "0s"},
             "mail": {"from": "holmes@example.com", "domain": "example.com", "default_to": "sre@example.com", "directory": mail},
         });
         if let Some(url) = &self.holmes_url {
@@ -131,6 +134,7 @@ impl Demo {
         &self,
         running: &Running,
         body: &str,
+        story: Option<&Story>,
         folder: &Path,
     ) -> anyhow::Result<()> {
         let (relay, alerts_url) = (&running.relay, format!("http://{}/alerts", running.listen));
@@ -151,7 +155,7 @@ impl Demo {
         step("holmes", &self.engine())?;
         let status = settled(relay).await?;
         let reports = show_results(relay, &status, self.holmes_url.is_some())?;
-        let first = show_mail(folder)?;
+        let mails = show_mail(folder, &[])?;
         if status.waiting_deliveries > 0 {
             step(
                 "mail",
@@ -168,9 +172,12 @@ impl Demo {
                 counts(&post(&alerts_url, body).await?)
             ),
         )?;
+        if let Some(story) = story.filter(|_| self.holmes_url.is_none()) {
+            tell_the_rest(running, story, folder, &mails).await?;
+        }
 
         let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
-        let first = first.context("no mail was written")?;
+        let first = mails.first().context("no mail was written")?;
         print(&format!(
             "\nThe mail is in {}\n  in a browser:       {opener} {}\n  in a mail program:  {opener} {}",
             folder.display(),
@@ -192,6 +199,27 @@ impl Demo {
             }
         }
     }
+}
+
+/// A later alert joins the incident, and then all of it resolves. `shown` is the mail so far.
+async fn tell_the_rest(
+    running: &Running,
+    story: &Story,
+    folder: &Path,
+    shown: &[PathBuf],
+) -> anyhow::Result<()> {
+    let (relay, alerts_url) = (&running.relay, format!("http://{}/alerts", running.listen));
+    post(&alerts_url, &story.errors).await?;
+    settled(relay).await?;
+    let latest = relay.history.investigations(&Search::default(), None, None, 1).await?;
+    for later in latest.investigations {
+        step("later", &format!("HighErrorRate fires on the Service checkout. {}", later.result))?;
+    }
+    let Receipt { resolved, .. } = post(&alerts_url, &story.resolution).await?;
+    let waits = "a real relay would wait for 20 minutes of quiet";
+    step("resolve", &format!("the rollback works, and {resolved} alerts resolve; {waits}"))?;
+    settled(relay).await?;
+    show_mail(folder, shown).map(drop)
 }
 
 fn own_body(file: &Path) -> Result<String, Faults> {
@@ -274,21 +302,28 @@ fn show_results(relay: &Relay, status: &Status, is_paid: bool) -> std::io::Resul
     Ok(reports + withheld)
 }
 
-/// Saves each listed mail's HTML beside it, and returns the first mail.
-fn show_mail(folder: &Path) -> anyhow::Result<Option<PathBuf>> {
+/// Saves each listed mail's HTML beside it, and returns the mails that were not `shown` before.
+fn show_mail(folder: &Path, shown: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
     let files = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
     let mut files: Vec<_> =
         files.filter(|file| file.extension().is_some_and(|it| it == "eml")).collect();
+    files.retain(|file| !shown.contains(file));
     files.sort();
     for file in files.iter().take(MAX_LISTED) {
         let content = fs::read(file)?;
         let mail = MessageParser::new().parse(&content).context("a mail cannot be read back")?;
         fs::write(file.with_extension("html"), &*mail.body_html(0).unwrap_or_default())?;
         let to = mail.to().and_then(|to| to.first()?.address()).unwrap_or_default();
-        step("mail", &format!("to {to}: {}", mail.subject().unwrap_or_default()))?;
+        // A reply keeps the subject line, and gives its news in its first line.
+        let text = mail.body_text(0).unwrap_or_default();
+        let line = match mail.in_reply_to().as_text() {
+            Some(_) => format!("to {to}, in that thread: {}", text.lines().next().unwrap_or_default()),
+            None => format!("to {to}: {}", mail.subject().unwrap_or_default()),
+        };
+        step("mail", &line)?;
     }
     unlisted("mail", files.len())?;
-    Ok(files.into_iter().next())
+    Ok(files)
 }
 
 fn unlisted(name: &str, in_all: usize) -> std::io::Result<()> {

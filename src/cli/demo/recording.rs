@@ -26,8 +26,16 @@ pub const NAMESPACE: &str = "shop";
 /// Shown in the mail, which should say where its analysis came from.
 pub const MODEL: &str = "recorded-demo-answer";
 
-/// What Alertmanager would post: an alert for each pod in the recording, and one for the rollout.
-pub fn alerts() -> anyhow::Result<String> {
+/// The bodies that Alertmanager would post, in order.
+pub struct Story {
+    /// An alert for each pod in the recording, and one for the rollout.
+    pub rollout: String,
+    /// One that names only the workload's Service.
+    pub errors: String,
+    pub resolution: String,
+}
+
+pub fn story() -> anyhow::Result<Story> {
     let starts_at = Time::now().before(15 * MINUTE);
     let alert = |alertname, (label, name): (&str, &str), summary| {
         json!({
@@ -40,7 +48,7 @@ pub fn alerts() -> anyhow::Result<String> {
     };
     let pod_name = Regex::new(r"checkout-[a-z0-9]{6,10}-[a-z0-9]{5}")?;
     let pods: BTreeSet<_> = pod_name.find_iter(STREAM).map(|pod| pod.as_str()).collect();
-    let alerts: Vec<_> = pods
+    let rollout: Vec<_> = pods
         .into_iter()
         .map(|pod| alert("KubePodCrashLooping", ("pod", pod), "Pod is crash looping."))
         .chain([alert(
@@ -49,8 +57,14 @@ pub fn alerts() -> anyhow::Result<String> {
             "The rollout is not progressing.",
         )])
         .collect();
-    Ok(json!({"version": "4", "externalURL": "https://alertmanager.example.com", "alerts": alerts})
-        .to_string())
+    let errors = [alert("HighErrorRate", ("service", "checkout"), "Over 5% of requests fail.")];
+    let mut resolution = [&rollout[..], &errors].concat();
+    resolution.iter_mut().for_each(|alert| alert["status"] = "resolved".into());
+    let body = |alerts: &[_]| {
+        json!({"version": "4", "externalURL": "https://alertmanager.example.com", "alerts": alerts})
+            .to_string()
+    };
+    Ok(Story { rollout: body(&rollout), errors: body(&errors), resolution: body(&resolution) })
 }
 
 /// Starts the server on loopback, for as long as the process lives, and gives its address.

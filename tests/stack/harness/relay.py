@@ -32,7 +32,7 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
 
 
 class Relay(Service):
-    """`holmes-relay serve`, by default with a file switch that is on and no wait for grouping."""
+    """`holmes-relay serve`, by default with a file switch that is on, and neither wait of `grouping`."""
 
     def __init__(
         self, folder: Path, config: Mapping[str, Any], env: Mapping[str, str] | None = None
@@ -52,7 +52,7 @@ class Relay(Service):
             "admin": {"listen": admin},
             "store": {"path": str(folder / "data")},
             "switch": {"file": str(self.switch_file)},
-            "grouping": {"wait": "0s"},
+            "grouping": {"wait": "0s", "resolve_after": "0s"},
             "mail": {
                 "from": "holmes@example.com",
                 "domain": "example.com",
