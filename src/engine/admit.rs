@@ -11,6 +11,7 @@ use super::{
     reconcile::reconcile,
     record,
     records::{Amendment, Incident, LaneName, Lease, Member, Outcome, life_key},
+    shares,
 };
 use crate::{
     alert::{Severity, Subject},
@@ -44,6 +45,8 @@ pub enum Admitted {
     Resolved,
     Off,
     QueueFull,
+    /// Its tenant has its whole share of the queue.
+    ShareFull,
     DiskFull,
 }
 
@@ -122,6 +125,9 @@ impl Batch {
             Step::Queue if tx.counters.queued >= policy.max_queued => {
                 return Ok(Admitted::QueueFull);
             }
+            Step::Queue if shares::is_queue_share_full(tx, &subject)? => {
+                return Ok(Admitted::ShareFull);
+            }
             Step::Queue if !tx.has_room() => return Ok(Admitted::DiskFull),
             _ => {}
         }
@@ -160,7 +166,7 @@ impl Batch {
         }
         self.notice_change(tx, (&before, &life), &subject, is_off);
         if life.is_resolved() && life.ticket().is_some() && !life.is_forced() {
-            queue::leave(tx, &subject.fingerprint, &mut life);
+            queue::leave(tx, &subject, &mut life);
             let lane = LaneName::of(&subject, &route);
             record::dropped(tx, &lane, vec![subject], Outcome::Resolved)?;
         }
@@ -200,7 +206,7 @@ fn recover_if_stranded(tx: &mut Tx, life: &mut Life, subject: &Subject) -> Resul
     if life.ticket().is_some_and(|ticket| ticket <= doubted)
         || (life.is_running() && !tx.list(&Key::<Lease>::all())?.iter().any(is_owners))
     {
-        queue::leave(tx, &subject.fingerprint, life);
+        queue::leave(tx, subject, life);
     }
     Ok(())
 }

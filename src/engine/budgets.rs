@@ -2,37 +2,47 @@
 
 use super::{
     context::Tx,
-    records::{LaneName, Lease, ledger_keys},
+    noisy_labels,
+    records::{LaneName, Lease, ledger_key, payers},
 };
 use crate::{
-    policy::{Account, Grant, Limit, Route, Spend, grant},
+    alert::Severity,
+    policy::{Account, Grant, Route, Spend, Tenant, grant},
+    report::{Message, Shortfall},
     store::Result,
 };
 
 /// For other alerts, and for critical ones.
 pub fn grants(tx: &mut Tx, lane: &LaneName, route: &Route, leases: &[Lease]) -> Result<[Grant; 2]> {
-    let budget = &tx.policy.budget;
-    let (teams, team) = (&tx.policy.routes.teams, tx.policy.team(&lane.owner));
-    let limits = [
-        budget.overall(false),
-        budget.per_namespace(lane.owner.namespace.is_some()),
-        route.budget.limit(),
-        Limit::of_team(team.as_ref()),
-    ];
-    let is_of_team =
-        |run: &Lease| teams.name_of(&run.lane.owner) == team.as_ref().map(|it| it.name.clone());
-    let shares = |run: &Lease| {
-        [true, run.lane.owner == lane.owner, run.lane.route == lane.route, is_of_team(run)]
-    };
-    let mut accounts = Vec::new();
-    for (index, (key, limit)) in ledger_keys(tx.policy, lane).iter().zip(limits).enumerate() {
-        let sharing = leases.iter().filter(|run| shares(run)[index]);
-        let reserved = sharing.filter_map(Lease::max_usd).map(|usd| Spend { runs: 1, usd }).sum();
-        let spent = tx.get(key)?.unwrap_or_default().spent(tx.now);
-        accounts.push(Account { limit, spent, reserved });
+    let policy = tx.policy;
+    let runs = leases.iter().filter_map(|run| Some((run.max_usd()?, payers(policy, &run.lane))));
+    let runs: Vec<_> = runs.collect();
+    let [others, critical] = [false, true].map(|it| policy.budgets(&lane.owner, route, it));
+    let mut accounts = [Vec::new(), Vec::new()];
+    for ((payer, limit), (_, critical_limit)) in others.into_iter().zip(critical) {
+        let sharing = runs.iter().filter(|(_, payers)| payers.contains(&payer));
+        let reserved = sharing.map(|&(usd, _)| Spend { runs: 1, usd }).sum();
+        let spent = tx.get(&ledger_key(&payer))?.unwrap_or_default().spent(tx.now);
+        accounts[0].push(Account { limit, spent, reserved });
+        accounts[1].push(Account { limit: critical_limit, spent, reserved });
     }
-    Ok([false, true].map(|critical| {
-        accounts[0].limit = budget.overall(critical);
-        grant(&accounts, budget.usd_per_investigation)
-    }))
+    Ok(accounts.map(|accounts| grant(&accounts, policy.budget.usd_per_investigation)))
+}
+
+/// Why a notice's subjects can have no run now. None if they can again.
+pub fn shortfall(tx: &mut Tx, notice: &Message) -> Result<Option<Shortfall>> {
+    let (policy, Some(first)) = (tx.policy, notice.subjects.first()) else { return Ok(None) };
+    let is_critical = first.severity == Severity::Critical;
+    let mut used_up = Vec::new();
+    for (payer, limit) in policy.budgets(&notice.owner, policy.routes.of(first), is_critical) {
+        let ledger = tx.get(&ledger_key(&payer))?.unwrap_or_default();
+        let sentence = policy.used_up(&payer, &limit, ledger.spent(tx.now));
+        used_up.extend(sentence.map(|sentence| (sentence, ledger.free_at(&limit, tx.now))));
+    }
+    // A run needs them all, so the one that lasts longest is named.
+    let longest = used_up.into_iter().rev().max_by_key(|(_, at)| (at.is_none(), *at));
+    let Some((budget, free_at)) = longest else { return Ok(None) };
+    let noisy = noisy_labels::of_tenant(tx, &Tenant::of(&notice.owner))?;
+    let advice = noisy.first().map(|label| format!("{} {}", label.problem(), label.remedy()));
+    Ok(Some(Shortfall { budget, free_at, advice }))
 }

@@ -8,13 +8,13 @@ use super::{
     finish,
     lease::{LEASE, has_come},
     overdue, queue,
-    records::{Lane, Lease, Turn, ledger_keys, outage_key, owner_ledger_key},
+    records::{Lane, Lease, Standing, Turn, ledger_keys, outage_key},
     selection::{Claim, Selection},
-    shared_causes,
+    shared_causes, shares,
 };
 use crate::{
     alert::Fingerprint,
-    policy::{Grant, Plan, Route, Situation, Switch},
+    policy::{Grant, Plan, Route, Situation, Switch, Tenant},
     store::{Key, Order, Result},
     time::Time,
 };
@@ -137,8 +137,7 @@ impl<'a> Claiming<'a> {
             tx.scan(&Lane::key(from).next(), &Key::all().end(), Order::Ascending, LANES_A_SWEEP)?;
         self.found.swept_to =
             lanes.last().filter(|_| lanes.len() == LANES_A_SWEEP).map(|(_, lane)| lane.name.id());
-        let policy = tx.policy;
-        tx.prefetch(lanes.iter().flat_map(|(_, lane)| ledger_keys(policy, &lane.name)))?;
+        prefetch(tx, lanes.iter().map(|(_, lane)| lane))?;
         tx.prefetch(lanes.iter().map(|(key, _)| key.clone()))?;
         let may_run = self.is_backed_up();
         lanes.iter().try_for_each(|(_, lane)| {
@@ -153,10 +152,8 @@ impl<'a> Claiming<'a> {
         let mut lane = before.clone();
         lane.off_since = (!self.switch.allows(&lane.name.owner))
             .then(|| lane.off_since.unwrap_or(tx.now).min(tx.now));
-        let served = tx.get(&owner_ledger_key(&lane.name.owner))?.unwrap_or_default().served;
-        if served > lane.served {
-            // Its owner has been served on another route since.
-            lane.served = served;
+        // Without a run slot it can only get a notice, which need not wait for another sweep.
+        if shares::go_behind(tx, &mut lane)? && has_run_slot {
             return queue::save(tx, Some(&before), &lane);
         }
         let route = tx.policy.routes.named_or_default(&lane.name.route);
@@ -230,10 +227,14 @@ fn lanes_in_turn(
     tx.prefetch(turns.iter().map(|(_, Turn(id))| Lane::key(id)))?;
     let with_lane = |(key, Turn(id))| Ok((key, tx.get(&Lane::key(&id))?));
     let lanes: VecDeque<_> = turns.into_iter().map(with_lane).collect::<Result<_>>()?;
-    let found = lanes.iter().filter_map(|(_, lane)| lane.as_ref());
-    let policy = tx.policy;
-    tx.prefetch(found.flat_map(|lane| ledger_keys(policy, &lane.name)))?;
+    prefetch(tx, lanes.iter().filter_map(|(_, lane)| lane.as_ref()))?;
     Ok(lanes)
+}
+
+fn prefetch<'a>(tx: &mut Tx, lanes: impl Iterator<Item = &'a Lane> + Clone) -> Result<()> {
+    let policy = tx.policy;
+    tx.prefetch(lanes.clone().flat_map(|lane| ledger_keys(policy, &lane.name)))?;
+    tx.prefetch(lanes.map(|lane| Standing::key(&Tenant::of(&lane.name.owner))))
 }
 
 fn ready_at(tx: &Tx, lane: &Lane) -> Time {

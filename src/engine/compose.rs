@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 
 use super::{
+    budgets,
     context::Tx,
     record,
     records::{Findings, Incident, Investigation, Member, Recipient, Statement},
     truth::Truth,
 };
 use crate::{
-    policy::{Condition, Decision, News, Switch, Told, Unsent},
+    policy::{Condition, Decision, News, Reason, Switch, Told, Unsent},
     report::{Message, MessageKind, Update},
     store::Result,
 };
@@ -77,6 +78,9 @@ pub fn compose(
     if message.subjects.is_empty() {
         // They have gone on to another incident, but a report that was paid for is still sent.
         message.subjects = investigated;
+    }
+    if matches!(message.reason, Some(Reason::BudgetSpent(_))) {
+        message.shortfall = budgets::shortfall(tx, &message)?;
     }
     message.flapping = returns > 1;
     message.update = match news {

@@ -80,7 +80,7 @@ fn conclude_alerts(
                 && life.firing() <= Some(subject.severity)
                 && !(life.is_running() || life.is_forced());
             if is_covered {
-                queue::leave(tx, &subject.fingerprint, &mut life);
+                queue::leave(tx, &subject, &mut life);
                 life.share(&window);
                 investigation.subjects.push(subject.clone());
                 concluded.push((subject, life));

@@ -1,6 +1,10 @@
 //! What every operation has at hand beside the records.
 
-use super::{event::Event, records::Counters};
+use super::{
+    event::Event,
+    records::Counters,
+    shares::{self, Standings},
+};
 use crate::{
     policy::Policy,
     store::{Access, Key, Result, Txn, Worker},
@@ -10,6 +14,7 @@ pub struct Context<'a> {
     pub policy: &'a Policy,
     /// Saved with the transaction.
     pub counters: Counters,
+    pub standings: Standings,
     /// Logged and counted once the commit has succeeded.
     pub events: Vec<Event>,
 }
@@ -22,7 +27,12 @@ pub fn transact<R>(
     policy: &Policy,
     operation: impl FnOnce(&mut Tx) -> Result<R>,
 ) -> Result<(R, Vec<Event>)> {
-    let context = Context { policy, counters: Counters::default(), events: Vec::new() };
+    let context = Context {
+        policy,
+        counters: Counters::default(),
+        standings: Standings::default(),
+        events: Vec::new(),
+    };
     worker.transact(access, context, |tx| {
         let stored = tx.get(&Key::all())?;
         // If the counters themselves were set aside, the time is beyond any id that they gave out.
@@ -33,6 +43,7 @@ pub fn transact<R>(
         if tx.has_set_aside() {
             tx.counters.last_ticket_in_doubt = Some(tx.counters.last_ticket);
         }
+        tx.without_flush(shares::save)?;
         let after = tx.counters;
         if after != before {
             // The records that were counted have asked for a flush, if they need one.

@@ -2,7 +2,7 @@
 
 use tracing::{info, warn};
 
-use super::records::Investigation;
+use super::records::{Investigation, NoisyLabel};
 use crate::{
     alert::Owner,
     metrics::Metrics,
@@ -29,6 +29,7 @@ pub enum Event {
         owner: Owner,
         subjects: usize,
     },
+    NoisyLabel(NoisyLabel),
     LeaseEnded {
         investigation: u64,
     },
@@ -64,6 +65,11 @@ impl Event {
             }
             Self::Joined { incident, owner, subjects } => {
                 info!(incident, %owner, subjects, "subjects joined an incident without a run");
+            }
+            Self::NoisyLabel(noisy) => {
+                let (namespace, label) = (noisy.tenant.name(), noisy.label.as_str());
+                let (alertname, remedy) = (noisy.alertname.as_str(), noisy.remedy());
+                warn!(namespace, alertname, label, remedy, "a label multiplies subjects");
             }
             Self::LeaseEnded { investigation } => {
                 metrics.investigations.get_or_create(&[("outcome", "interrupted")]).inc();

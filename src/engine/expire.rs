@@ -3,15 +3,16 @@
 use super::{
     context::Tx,
     lease::{LEASE, has_come},
+    noisy_labels,
     records::{
-        DayTotals, DownNode, Findings, Incident, Investigation, LatestIncident, Member, NoteAge,
-        Schedule, Thread,
+        DayTotals, DownNode, Findings, FullQueue, Incident, Investigation, LabelValues,
+        LatestIncident, Member, NoisyLabel, NoteAge, Schedule, Standing, Thread,
     },
     search_index, send, tally,
     toolsets::ToolsetDay,
 };
 use crate::{
-    policy::{Allowance, Ledger, Life, Outage, Unsent},
+    policy::{Allowance, Inbox, Ledger, Life, Outage, Unsent},
     store::{Key, Order, Result, SetAside, Table},
     time::{DAY, HOUR},
 };
@@ -29,6 +30,7 @@ pub fn expire(tx: &mut Tx, Cursor(from): Cursor) -> Result<Option<Cursor>> {
     if expire_history(tx)? {
         return Ok(Some(Cursor(from)));
     }
+    let is_queue_empty = tx.counters.queued == 0;
     let mut pass = Pass { tx, from, stopped: false };
     // In the order of their prefixes.
     pass.over(|ledger: &Ledger| ledger.spent(now).runs == 0)?;
@@ -46,6 +48,12 @@ pub fn expire(tx: &mut Tx, Cursor(from): Cursor) -> Result<Option<Cursor>> {
         incident.members.iter().for_each(|member| tx.delete(Member::key(incident.id, member)));
     })?;
     pass.over(|latest: &LatestIncident| now.since(latest.updated) > memory + DAY)?;
+    // A count that is left when nothing is queued is of a record that was set aside.
+    pass.over(|it: &Standing| (it.queued == 0 || is_queue_empty) && now.since(it.updated) > DAY)?;
+    pass.over(|_: &FullQueue| is_queue_empty)?;
+    pass.over(|values: &LabelValues| now.since(values.since) > DAY)?;
+    pass.over(|noisy: &NoisyLabel| now.since(noisy.last_seen) > noisy_labels::QUIET)?;
+    pass.over(|inbox: &Inbox| now.since(inbox.last_mail) > DAY)?;
     pass.over(|record: &SetAside| now.since(record.at) > retention)?;
     Ok(pass.stopped.then_some(Cursor(pass.from)))
 }

@@ -116,7 +116,7 @@ pub fn join(tx: &mut Tx, id: u64, mut joining: Vec<(Waiting, Life)>) -> Result<(
     tx.prefetch(joining.iter().map(|(waiting, _)| Amendment::key(&waiting.subject.fingerprint)))?;
     for (Waiting { subject, .. }, life) in &mut joining {
         queue::absorb_amendment(tx, subject)?;
-        queue::uncount(tx, life);
+        queue::uncount(tx, subject, life);
         incident.joinable.iter().for_each(|(window, _)| life.share(window));
         add_member(tx, &mut incident, (subject, life), report)?;
         add_audience(tx, &mut incident, subject, Told::Joined(tx.now));

@@ -57,14 +57,15 @@ pub fn resend(tx: &mut Tx, id: u64, release: bool) -> Result<Result<Vec<Destinat
     investigation.is_released |= release;
     let mut message = investigation.message(&findings, tx.now);
     let conditions = bring_up_to_date(tx, &mut message)?;
-    outbox::tell(tx, &investigation, &audience, &message)?;
+    outbox::tell_again(tx, &investigation, &audience, &message)?;
     record_resend(tx, &message, &conditions, &audience)?;
     let added: Vec<_> =
         audience.iter().filter(|it| !investigation.told.contains(it)).cloned().collect();
     investigation.told.extend(added);
     if investigation.reason() == Some(Reason::Withheld) {
-        outbox::tell_operators(tx, &investigation, &findings)?;
         let mut operators = tx.policy.all_operators();
+        let whole = investigation.operators_message(&findings, tx.now);
+        outbox::tell_again(tx, &investigation, &operators, &whole)?;
         operators.retain(|operator| !audience.contains(operator));
         audience.extend(operators);
     }

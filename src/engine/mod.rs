@@ -17,6 +17,7 @@ mod lease;
 mod manual;
 mod migrate;
 mod nodes;
+pub mod noisy_labels;
 mod outbox;
 mod overdue;
 mod placement;
@@ -30,7 +31,9 @@ pub mod search_index;
 mod selection;
 mod send;
 mod shared_causes;
+pub mod shares;
 mod status;
+mod storm;
 mod tables;
 mod tally;
 #[cfg(test)]

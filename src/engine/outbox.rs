@@ -1,23 +1,33 @@
 //! Queues deliveries, holding notices and follow-ups to their recipient's allowance and digesting those that wait.
 
+use std::time::Duration;
+
 use super::{
     context::Tx,
     records::{
         Composed, Delivery, DeliveryTurn, Digest, Findings, Investigation, LaneName, Recipient,
         Rendered, Thread, allowance_key, envelope_key, next,
     },
+    storm,
 };
 use crate::{
     alert::{Fingerprint, Severity},
-    policy::Destination,
+    policy::{DIGEST_LINES, Destination, Tenant},
     report::{Diversion, Envelope, Message, MessageKind},
     store::{Key, Result},
+    time::Time,
 };
 
 /// Past this many subjects, another digest is started.
 const DIGEST_SUBJECTS: usize = 200;
 /// As many as one Slack message has room for.
 const SLACK_DIGEST_SUBJECTS: usize = 25;
+
+/// Between a delivery and one that waits for it.
+pub const PAUSE: Duration = Duration::from_millis(250);
+pub const CRITICAL: u8 = 0;
+const ORDINARY: u8 = 1;
+pub const GOOD_NEWS: u8 = 2;
 
 /// How many subjects one delivery to `destination` takes.
 pub fn room(destination: &Destination) -> usize {
@@ -30,7 +40,11 @@ pub fn room(destination: &Destination) -> usize {
 
 /// Critical first; good news last.
 pub fn priority(is_good: bool, is_critical: bool) -> u8 {
-    if is_good { 2 } else { (!is_critical).into() }
+    match (is_good, is_critical) {
+        (true, _) => GOOD_NEWS,
+        (_, true) => CRITICAL,
+        _ => ORDINARY,
+    }
 }
 
 /// A delivery before it has an id.
@@ -43,7 +57,39 @@ struct NewDelivery {
     drafts: Vec<(u64, Destination)>,
     /// It holds no report, so it counts against its recipient's allowance.
     is_limited: bool,
+    /// An operator has asked for it, so it goes whole even in a storm.
+    is_asked_for: bool,
     priority: u8,
+}
+
+impl NewDelivery {
+    fn written(
+        (destination, diversion): (Destination, Option<Diversion>),
+        (lane, threads): (LaneName, Vec<u64>),
+        messages: Vec<Message>,
+    ) -> Self {
+        let is_limited = messages.iter().all(|message| message.report.is_none());
+        let is_good = messages.iter().all(|message| message.kind == MessageKind::Resolved);
+        let mut subjects = messages.iter().flat_map(|message| &message.subjects);
+        let priority = priority(is_good, subjects.any(|it| it.severity == Severity::Critical));
+        let (drafts, is_asked_for) = (Vec::new(), false);
+        Self {
+            destination,
+            diversion,
+            lane,
+            threads,
+            messages,
+            drafts,
+            is_limited,
+            is_asked_for,
+            priority,
+        }
+    }
+
+    fn about(about: &Investigation, destination: &Destination, message: &Message) -> Self {
+        let place = (about.lane.clone(), vec![about.incident]);
+        Self::written((destination.clone(), None), place, vec![message.clone()])
+    }
 }
 
 pub fn tell(
@@ -52,9 +98,19 @@ pub fn tell(
     audience: &[Destination],
     message: &Message,
 ) -> Result<()> {
-    audience.iter().try_for_each(|destination| {
-        let place = (about.lane.clone(), vec![about.incident]);
-        post_written(tx, (destination.clone(), None), place, vec![message.clone()]).map(drop)
+    audience.iter().try_for_each(|to| post(tx, NewDelivery::about(about, to, message)).map(drop))
+}
+
+/// As [`tell`], for an operator who asks.
+pub fn tell_again(
+    tx: &mut Tx,
+    about: &Investigation,
+    audience: &[Destination],
+    message: &Message,
+) -> Result<()> {
+    audience.iter().try_for_each(|to| {
+        post(tx, NewDelivery { is_asked_for: true, ..NewDelivery::about(about, to, message) })
+            .map(drop)
     })
 }
 
@@ -66,26 +122,11 @@ pub fn tell_operators(tx: &mut Tx, about: &Investigation, findings: &Findings) -
 /// For messages that are already written. Returns the id of the delivery that carries them.
 pub fn post_written(
     tx: &mut Tx,
-    (destination, diversion): (Destination, Option<Diversion>),
-    (lane, threads): (LaneName, Vec<u64>),
+    to: (Destination, Option<Diversion>),
+    place: (LaneName, Vec<u64>),
     messages: Vec<Message>,
 ) -> Result<u64> {
-    let is_limited = messages.iter().all(|message| message.report.is_none());
-    let is_good = messages.iter().all(|message| message.kind == MessageKind::Resolved);
-    let mut subjects = messages.iter().flat_map(|message| &message.subjects);
-    let priority = priority(is_good, subjects.any(|it| it.severity == Severity::Critical));
-    let drafts = Vec::new();
-    let new = NewDelivery {
-        destination,
-        diversion,
-        lane,
-        threads,
-        messages,
-        drafts,
-        is_limited,
-        priority,
-    };
-    post(tx, new)
+    post(tx, NewDelivery::written(to, place, messages))
 }
 
 /// The delivery that will carry a recipient's next message of an incident.
@@ -104,9 +145,13 @@ pub fn draft(
     priority: u8,
 ) -> Result<()> {
     match carrier(tx, incident, recipient)? {
-        Some(held) if held.held && is_report => withdraw(tx, incident, recipient)?,
+        Some(held)
+            if held.held && is_report && !storm::is_operators(tx.policy, &held.destination) =>
+        {
+            withdraw(tx, incident, recipient)?;
+        }
         Some(slow) if slow.priority > priority && tx.take(slow.place())?.is_some() => {
-            return schedule(tx, &Delivery { priority, ..slow });
+            return schedule(tx, &hurried(slow, priority, tx.now));
         }
         Some(_) => return Ok(()),
         None => {}
@@ -119,10 +164,17 @@ pub fn draft(
         messages: Vec::new(),
         drafts: vec![(incident, recipient.destination.clone())],
         is_limited: !is_report,
+        is_asked_for: false,
         priority,
     };
     recipient.delivery = Some(post(tx, new)?);
     Ok(())
+}
+
+/// A held delivery that has become more urgent asks for its turn anew.
+fn hurried(delivery: Delivery, priority: u8, now: Time) -> Delivery {
+    let due = if delivery.held && priority < delivery.priority { now } else { delivery.due };
+    Delivery { due, priority: delivery.priority.min(priority), ..delivery }
 }
 
 /// Takes back a recipient's next message, unless its destination may have received it.
@@ -151,14 +203,26 @@ fn post(tx: &mut Tx, mut new: NewDelivery) -> Result<u64> {
         new.diversion.get_or_insert(Diversion { meant_for, refusal: None });
     }
     let now = tx.now;
-    let digest_key = digest_key(&new.destination, new.diversion.as_ref(), &new.lane);
-    let after = predecessors(tx, &new)?;
-    let mut held_until = None;
-    if new.is_limited {
-        if let Some(id) = join_digest(tx, &digest_key, &mut new, &after)? {
+    let is_operators = storm::is_operators(tx.policy, &new.destination);
+    // The operators' reports wait in digests like the rest.
+    let may_wait = if is_operators { !new.is_asked_for } else { new.is_limited };
+    let (after, tenant) = (predecessors(tx, &new, may_wait)?, Tenant::of(&new.lane.owner));
+    let mut hold = None;
+    if may_wait && is_operators {
+        hold = storm::place(tx, (&new.destination, tenant), new.priority, &after)?;
+        if let Some((key, _)) = &hold
+            && let Some(id) = join_digest(tx, key, &mut new, &after)?
+        {
             return Ok(id);
         }
-        held_until = tx.update(allowance_key(&new.destination), |it| it.take(now))?.err();
+    } else if may_wait {
+        let key = digest_key(&new.destination, new.diversion.as_ref(), &new.lane);
+        if let Some(id) = join_digest(tx, &key, &mut new, &after)? {
+            return Ok(id);
+        }
+        let taken =
+            tx.update(allowance_key(&new.destination), |it| it.take(tenant, new.priority, now))?;
+        hold = taken.err().map(|until| (key, until));
     }
 
     let NewDelivery { destination, diversion, lane, threads, messages, drafts, priority, .. } = new;
@@ -173,14 +237,14 @@ fn post(tx: &mut Tx, mut new: NewDelivery) -> Result<u64> {
         lane,
         threads,
         priority,
-        due: held_until.unwrap_or(now),
+        due: hold.as_ref().map_or(now, |(_, until)| *until),
         attempts: 0,
-        held: held_until.is_some(),
+        held: hold.is_some(),
         after,
         drafts,
         trouble: Default::default(),
     };
-    if delivery.held {
+    if let Some((digest_key, _)) = hold {
         tx.put(digest_key, &Digest(id))?;
     }
     tx.counters.deliveries += 1;
@@ -201,8 +265,10 @@ pub fn remove(tx: &mut Tx, delivery: &Delivery) {
 /// No further notice joins it.
 pub fn close_digest(tx: &mut Tx, delivery: &Delivery, envelope: &Envelope) -> Result<()> {
     let key = digest_key(&delivery.destination, envelope.diversion.as_ref(), &delivery.lane);
-    if delivery.held && tx.get(&key)?.is_some_and(|Digest(open)| open == delivery.id) {
-        tx.delete(key);
+    for key in storm::digest_keys(&delivery.destination).into_iter().chain([key]) {
+        if delivery.held && tx.get(&key)?.is_some_and(|Digest(open)| open == delivery.id) {
+            tx.delete(key);
+        }
     }
     Ok(())
 }
@@ -233,12 +299,12 @@ fn digest_key(
 }
 
 /// The waiting deliveries that come last in its threads. No report waits behind the limit on notices.
-fn predecessors(tx: &mut Tx, new: &NewDelivery) -> Result<Vec<u64>> {
+fn predecessors(tx: &mut Tx, new: &NewDelivery, may_wait: bool) -> Result<Vec<u64>> {
     let mut found = Vec::new();
     for thread in &new.threads {
         if let Some(Thread { last: Some(last), .. }) =
             tx.get(&Thread::key(*thread, &new.destination))?
-            && tx.get(&Delivery::key(last))?.is_some_and(|last| new.is_limited || !last.held)
+            && tx.get(&Delivery::key(last))?.is_some_and(|last| may_wait || !last.held)
         {
             found.push(last);
         }
@@ -258,14 +324,21 @@ fn join_digest(
     else {
         return Ok(None);
     };
-    let written = envelope.messages.iter().chain(&new.messages).map(|it| it.subjects.len());
+    let is_in_lines = storm::is_operators(tx.policy, &new.destination);
+    let size = |message: &Message| if is_in_lines { 1 } else { message.subjects.len() };
+    let written = envelope.messages.iter().chain(&new.messages).map(size);
     let subjects = written.sum::<usize>() + digest.drafts.len() + new.drafts.len();
-    if !digest.held || subjects > room(&new.destination) || after.iter().any(|it| *it > id) {
+    let room = if is_in_lines { DIGEST_LINES } else { room(&new.destination) };
+    if !digest.held || subjects > room || after.iter().any(|it| *it > id) {
         return Ok(None);
     }
     extend_threads(tx, &digest, &new.threads)?;
     tx.delete(digest.place());
     if !new.messages.is_empty() {
+        if is_in_lines {
+            storm::abridge(&mut envelope.messages, envelope.diversion.as_ref());
+            storm::abridge(&mut new.messages, new.diversion.as_ref());
+        }
         envelope.messages.append(&mut new.messages);
         tx.put(envelope_key(id), &envelope)?;
     }
@@ -274,8 +347,7 @@ fn join_digest(
     digest.threads.sort_unstable();
     digest.threads.dedup();
     digest.after.extend(after.iter().filter(|earlier| **earlier != id));
-    digest.priority = digest.priority.min(new.priority);
-    schedule(tx, &digest).map(|()| Some(id))
+    schedule(tx, &hurried(digest, new.priority, tx.now)).map(|()| Some(id))
 }
 
 pub fn extend_threads(tx: &mut Tx, delivery: &Delivery, threads: &[u64]) -> Result<()> {

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use super::{
     context::Tx,
     placement,
-    records::{Amendment, Entry, Lane, LaneName, Turn, Waiting, life_key, next, owner_ledger_key},
+    records::{Amendment, Entry, Lane, LaneName, Standing, Turn, Waiting, life_key, next},
+    shares,
 };
 use crate::{
-    alert::{Fingerprint, Severity, Subject},
-    policy::{Life, Route, Wait},
+    alert::{Severity, Subject},
+    policy::{Life, Route, Tenant, Wait},
     store::Result,
 };
 
@@ -33,7 +34,9 @@ impl Arrivals {
 
     /// With its old ticket, a subject keeps its place.
     pub fn put_back(&mut self, tx: &mut Tx, life: &mut Life, waiting: Waiting, route: &Route) {
-        tx.counters.queued += u64::from(life.ticket().is_none());
+        if life.ticket().is_none() {
+            shares::count_queued(tx, &waiting.subject, 1);
+        }
         life.enqueue(waiting.ticket, waiting.subject.alerts);
         let ranks = self.0.entry(LaneName::of(&waiting.subject, &route.name)).or_default();
         ranks[usize::from(!waiting.wait.critical)].push(waiting);
@@ -41,17 +44,19 @@ impl Arrivals {
 
     pub fn write(self, tx: &mut Tx) -> Result<()> {
         tx.prefetch(self.0.keys().map(|name| Lane::key(&name.id())))?;
-        tx.prefetch(self.0.keys().map(|name| owner_ledger_key(&name.owner)))?;
+        tx.prefetch(self.0.keys().map(|name| Standing::key(&Tenant::of(&name.owner))))?;
         for (name, ranks) in self.0 {
+            let served = shares::standing(tx, &Tenant::of(&name.owner))?.served;
             let id = name.id();
             let before = tx.get(&Lane::key(&id))?;
-            let mut lane = match before.clone() {
-                Some(lane) => lane,
-                None => {
-                    let served = tx.get(&owner_ledger_key(&name.owner))?.unwrap_or_default().served;
-                    Lane { name, heads: [None; 2], served, off_since: None, overdue: None }
-                }
-            };
+            let mut lane = before.clone().unwrap_or(Lane {
+                name,
+                heads: [None; 2],
+                served,
+                off_since: None,
+                overdue: None,
+                has_had_turn: false,
+            });
             for (head, mut rank) in lane.heads.iter_mut().zip(ranks) {
                 rank.sort_by_key(|waiting| waiting.ticket);
                 let mut rank = rank.into_iter().peekable();
@@ -93,16 +98,18 @@ pub fn save(tx: &mut Tx, before: Option<&Lane>, lane: &Lane) -> Result<()> {
 }
 
 /// It no longer counts as queued. Its entry stays behind, stale, until a claim passes over it.
-pub fn uncount(tx: &mut Tx, life: &Life) {
-    tx.counters.queued = tx.counters.queued.saturating_sub(life.ticket().is_some().into());
+pub fn uncount(tx: &mut Tx, subject: &Subject, life: &Life) {
+    if life.ticket().is_some() {
+        shares::count_queued(tx, subject, -1);
+    }
 }
 
 /// Ends a subject's wait with no run. The caller saves `life`.
-pub fn leave(tx: &mut Tx, fingerprint: &Fingerprint, life: &mut Life) {
+pub fn leave(tx: &mut Tx, subject: &Subject, life: &mut Life) {
     if life.is_busy() {
-        uncount(tx, life);
+        uncount(tx, subject, life);
         life.release();
-        tx.delete(Amendment::key(fingerprint));
+        tx.delete(Amendment::key(&subject.fingerprint));
     }
 }
 

@@ -8,6 +8,7 @@ use super::{
     event::Event,
     outbox,
     records::{Delivery, Trouble, envelope_key},
+    storm,
 };
 use crate::{
     policy::Destination,
@@ -16,8 +17,20 @@ use crate::{
 };
 
 /// Whether what `destination` refuses has nowhere else to go.
-pub fn is_last_resort(tx: &Tx, destination: &Destination) -> bool {
+fn is_last_resort(tx: &Tx, destination: &Destination) -> bool {
     tx.policy.redirect_to.is_some() || tx.policy.all_operators().contains(destination)
+}
+
+/// Whether what `destination` has refused is tried again. A line in a digest cannot go back to its owner, so no
+/// mail becomes one while the fault may be in the set-up.
+pub fn must_keep(tx: &mut Tx, destination: &Destination) -> Result<bool> {
+    if is_last_resort(tx, destination) {
+        return storm::set_doubt(tx, destination, true).map(|()| true);
+    }
+    match (destination, tx.policy.all_operators().first()) {
+        (Destination::Mail(_), Some(operators)) => storm::is_in_doubt(tx, operators),
+        _ => Ok(false),
+    }
 }
 
 /// Hands the messages of a delivery that has ended to the operators, and says what became of them.
@@ -45,6 +58,7 @@ pub fn divert(
         if std::mem::take(&mut may_return)
             && let Some(copy) = tx.get(&Delivery::key(id))?.filter(|copy| !copy.held)
         {
+            storm::set_doubt(tx, &copy.destination, true)?;
             // It goes on with the age and the back-off of the first, so that going to and fro has an end.
             let (created, attempts) = (delivery.created, delivery.attempts);
             let trouble = Trouble { may_return: true, ..delivery.trouble.clone() };

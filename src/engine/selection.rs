@@ -6,13 +6,15 @@ use super::{
     context::Tx,
     incidents,
     lease::LEASE,
+    noisy_labels,
     placement::{Placement, Placer},
     queue::{self, Arrivals, Choice},
     record,
     records::{
         Amendment, Followers, Incident, Lane, LaneName, Lease, Leased, Member, Outcome, Waiting,
-        life_key, next, owner_ledger_key,
+        life_key, next,
     },
+    shares,
     truth::Truth,
 };
 use crate::{
@@ -103,6 +105,7 @@ impl Selection {
         route: &Route,
         leases: &mut [Lease],
     ) -> Result<Option<Claim>> {
+        noisy_labels::observe(tx, self.taken.iter().map(|(_, waiting, _)| &waiting.subject))?;
         let (mut groups, mut claim) = (BTreeMap::<_, Vec<_>>::new(), None);
         for (placement, waiting, life) in self.taken {
             groups.entry(placement).or_default().push((waiting, life));
@@ -154,15 +157,12 @@ fn lease(
     for (mut waiting, mut life) in group {
         queue::absorb_amendment(tx, &mut waiting.subject)?;
         history.extend(last_finding(tx, &waiting.subject, &life, finding)?);
-        queue::uncount(tx, &life);
+        queue::uncount(tx, &waiting.subject, &life);
         life.claim(is_run, tx.now);
         tx.put(life_key(&waiting.subject.fingerprint), &life)?;
         leased.push(waiting);
     }
-    if is_run {
-        lane.served = id;
-        tx.update(owner_ledger_key(&lane.name.owner), |ledger| ledger.served = id)?;
-    }
+    shares::take_turn(tx, lane, id)?;
     leased.sort_by_key(|waiting| Reverse(waiting.subject.severity));
     let lease = Lease {
         id,
@@ -227,7 +227,7 @@ fn last_finding(
 fn drop_subjects(tx: &mut Tx, lane: &Lane, group: Vec<(Waiting, Life)>) -> Result<()> {
     let mut subjects = Vec::new();
     for (Waiting { subject, .. }, mut life) in group {
-        queue::leave(tx, &subject.fingerprint, &mut life);
+        queue::leave(tx, &subject, &mut life);
         tx.put(life_key(&subject.fingerprint), &life)?;
         subjects.push(subject);
     }

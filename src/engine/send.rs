@@ -14,10 +14,10 @@ use super::{
         Channel, Composed, Delivery, DeliveryLease, DeliveryTurn, Incident, Rendered, Thread,
         allowance_key, envelope_key,
     },
-    refusal,
+    refusal, storm,
 };
 use crate::{
-    policy::{Destination, MAX_DELIVERY_DELAY, Switch, retry_at},
+    policy::{Destination, MAX_DELIVERY_DELAY, Switch, Tenant, retry_at},
     report::{Anchor, Envelope, Sent},
     store::{Key, Order, Result},
     time::Time,
@@ -148,13 +148,14 @@ fn start(tx: &mut Tx, mut delivery: Delivery, switch: &Switch) -> Result<Option<
     }
     let (earlier, frozen) = (tx.get(&Composed::key(id))?, tx.get(&Rendered::key(id))?);
     let drafts = delivery.drafts.clone();
-    let composed = match earlier {
+    let mut composed = match earlier {
         Some(composed) => composed,
         None => compose_drafts(tx, &mut delivery, &envelope, switch)?,
     };
     if envelope.messages.is_empty() && composed.messages.is_empty() {
         return abandon(tx, &Delivery { drafts, ..delivery }, switch).map(|()| None);
     }
+    storm::lay_out(tx.policy, &delivery, &mut envelope, &mut composed.messages);
     tx.put(Composed::key(id), &composed)?;
     if !composed.messages.is_empty() {
         envelope.created = composed.at;
@@ -184,18 +185,24 @@ fn compose_drafts(
 ) -> Result<Composed> {
     let mut composed = Composed { at: tx.now, messages: Vec::new(), statements: Vec::new() };
     let mut subjects: usize = envelope.messages.iter().map(|it| it.subjects.len()).sum();
+    let is_in_lines = storm::is_operators(tx.policy, &delivery.destination);
     tx.prefetch(delivery.drafts.iter().map(|(id, _)| Incident::key(*id)))?;
     for (id, destination) in std::mem::take(&mut delivery.drafts) {
         let Some(mut incident) = tx.get(&Incident::key(id))? else { continue };
         let recipient = incident.recipient(&destination).clone();
         if let Some((message, statement)) = compose(tx, &incident, &recipient, switch)?
             && (subjects == 0
+                || is_in_lines
                 || subjects + message.subjects.len() <= outbox::room(&delivery.destination))
         {
             subjects += message.subjects.len();
             composed.messages.push(message);
             composed.statements.push(statement);
             delivery.drafts.push((id, destination));
+            if is_in_lines && composed.messages.len() > 1 {
+                // At once, since hundreds of whole reports would not fit in memory.
+                storm::abridge_drafts(delivery, &mut composed.messages);
+            }
         }
     }
     if envelope.messages.is_empty() {
@@ -228,14 +235,17 @@ fn must_wait(tx: &mut Tx, delivery: &Delivery) -> Result<Option<Time>> {
     let now = tx.now;
     for earlier in &delivery.after {
         if let Some(earlier) = tx.get(&Delivery::key(*earlier))? {
-            let pause = Duration::from_millis(250);
-            return Ok(Some((earlier.due.max(now) + pause).min(now + MAX_DELIVERY_DELAY)));
+            return Ok(Some((earlier.due.max(now) + outbox::PAUSE).min(now + MAX_DELIVERY_DELAY)));
         }
     }
+    let (tenant, priority) = (Tenant::of(&delivery.lane.owner), delivery.priority);
     match delivery.held {
-        true => {
-            tx.update(allowance_key(&delivery.destination), |allowance| allowance.take(now).err())
+        true if storm::is_operators(tx.policy, &delivery.destination) => {
+            storm::must_wait(tx, delivery)
         }
+        true => tx.update(allowance_key(&delivery.destination), |it| {
+            it.take(tenant, priority, now).err()
+        }),
         false => Ok(None),
     }
 }
@@ -278,15 +288,14 @@ pub fn settle(tx: &mut Tx, attempt: &Attempt, sent: Sent) -> Result<()> {
         matches!(sent, Sent::Unconfirmed { .. }) || (attempt.frozen.is_some() && !is_refused);
     let (reply, retry) = match sent {
         Sent::Accepted { anchor } => {
+            storm::set_doubt(tx, &destination, false)?;
             remember_anchor(tx, &delivery, &attempt.envelope, anchor)?;
             close(tx, &delivery)?;
             return account(tx, attempt, "sent", &format!("was delivered to {destination}."));
         }
         Sent::Retry { reply, after } => (reply, Some(after)),
         Sent::Unconfirmed { reply } => (reply, Some(None)),
-        Sent::Refused { reply } => {
-            (reply, refusal::is_last_resort(tx, &destination).then_some(None))
-        }
+        Sent::Refused { reply } => (reply, refusal::must_keep(tx, &destination)?.then_some(None)),
     };
     let since = delivery.trouble.failing.take().map_or(tx.now, |(since, _)| since);
     delivery.trouble.failing = Some((since, reply.clone()));

@@ -7,7 +7,7 @@ use super::{
     toolsets::ToolsetDay,
 };
 use crate::{
-    policy::{Allowance, Ledger, Life, Life1, Outage},
+    policy::{Allowance, Inbox, Ledger, Life, Life1, Outage},
     report::Envelope,
     store::{Codec, SetAside, Table},
 };
@@ -63,4 +63,9 @@ tables! {
     36 "composed" Composed,
     40 "shared_causes" SharedCause,
     60 "named_clusters" NamedClusters,
+    70 "standings" Standing,
+    71 "full_queues" FullQueue,
+    72 "label_values" LabelValues,
+    73 "noisy_labels" NoisyLabel,
+    74 "inboxes" Inbox,
 }

@@ -9,7 +9,7 @@ use super::{
     MailConfig, WebhookConfig,
     mail::{self, Parts},
     overrides, samples, slack,
-    view::{Format, Room, View, has_own_title},
+    view::{Format, Room, View, has_own_title, is_in_lines},
 };
 use crate::{
     built_in,
@@ -26,11 +26,15 @@ const MAX_PLAIN_HTML_BYTES: usize = 14_000;
 const SUBJECT: BuiltIn = built_in!("mail/subject.txt");
 const TEXT: BuiltIn = built_in!("mail/message.txt");
 const HTML: BuiltIn = built_in!("mail/message.html");
+const STORM_TEXT: BuiltIn = built_in!("mail/storm.txt");
+const STORM_HTML: BuiltIn = built_in!("mail/storm.html");
 const SLACK: BuiltIn = built_in!("slack/message.txt");
 const BUILT_IN: &[BuiltIn] = &[
     SUBJECT,
     TEXT,
     HTML,
+    STORM_TEXT,
+    STORM_HTML,
     SLACK,
     built_in!("mail/summary.html"),
     built_in!("mail/details.html"),
@@ -128,7 +132,7 @@ impl Renderer {
         let envelope = &*self.permitted(envelope);
         let view = View::new(envelope, Format::Markdown, Room::WHOLE);
         let subject = self.built_in.templates.render(SUBJECT.0, &view)?;
-        let text = self.built_in.templates.render(TEXT.0, &view)?;
+        let text = self.built_in.templates.render(bodies(envelope).0, &view)?;
         match &envelope.destination {
             Destination::Mail(to) => {
                 let shown = handlebars::html_escape(&clip(&text, MAX_PLAIN_HTML_BYTES));
@@ -156,6 +160,12 @@ impl Renderer {
                 (format!("{name}.eml"), self.content(layout, &envelope, None)?),
                 (format!("{name}.html"), parts.html),
                 (format!("{name}.txt"), parts.text),
+            ]);
+            // Only an inbox gets one.
+            if is_in_lines(&envelope) {
+                continue;
+            }
+            files.extend([
                 (format!("{name}.slack.json"), layout.slack(&envelope, samples::CHANNEL)?),
                 (format!("{name}.webhook.json"), layout.webhook(&envelope, "")?),
             ]);
@@ -199,15 +209,20 @@ impl Layout {
         let layout = Self { templates, webhooks };
         let mut faults = Faults::default();
         let samples = samples::envelopes();
-        let all = || samples.iter().map(|(_, envelope)| envelope);
+        let of_form = |in_lines| {
+            let envelopes = samples.iter().map(|(_, envelope)| envelope);
+            envelopes.filter(move |envelope| is_in_lines(envelope) == in_lines)
+        };
         let forms = [
             (SUBJECT, Format::Text),
             (TEXT, Format::Text),
             (HTML, Format::Html),
             (SLACK, Format::Slack),
+            (STORM_TEXT, Format::Text),
+            (STORM_HTML, Format::Html),
         ];
         for ((name, _), format) in forms {
-            let views = all()
+            let views = of_form([STORM_TEXT.0, STORM_HTML.0].contains(&name))
                 .flat_map(|it| [Room::WHOLE, Room::LEAST].map(|room| View::new(it, format, room)));
             let outputs = views.map(|view| layout.templates.render(name, &view));
             let outputs: Vec<_> =
@@ -218,18 +233,21 @@ impl Layout {
             }
         }
         for name in layout.webhooks.keys() {
-            faults.keep(all().try_for_each(|envelope| layout.webhook(envelope, name).map(drop)));
+            faults.keep(
+                of_form(false).try_for_each(|envelope| layout.webhook(envelope, name).map(drop)),
+            );
         }
         faults.or(layout)
     }
 
     fn mail(&self, envelope: &Envelope) -> Result<Parts, Fault> {
-        let view = View::new(envelope, Format::Text, Room::WHOLE);
-        let html = |room| self.templates.render(HTML.0, &View::new(envelope, Format::Html, room));
+        let (view, (text, html)) =
+            (View::new(envelope, Format::Text, Room::WHOLE), bodies(envelope));
+        let html = |room| self.templates.render(html, &View::new(envelope, Format::Html, room));
         let (html, room) = Room::fit(html, mail::escapes_clipping)?;
         Ok(Parts {
             subject: self.templates.render(SUBJECT.0, &view)?,
-            text: self.templates.render(TEXT.0, &view)?,
+            text: self.templates.render(text, &view)?,
             html,
             is_shortened: room != Room::WHOLE,
             kind: view.kind,
@@ -259,6 +277,11 @@ impl Layout {
             )),
         }
     }
+}
+
+/// The names of the templates of a mail's text and HTML.
+fn bodies(envelope: &Envelope) -> (&'static str, &'static str) {
+    if is_in_lines(envelope) { (STORM_TEXT.0, STORM_HTML.0) } else { (TEXT.0, HTML.0) }
 }
 
 /// Makes every string, and every label's name, safe between the quotes of a template.

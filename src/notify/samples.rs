@@ -6,7 +6,7 @@ use crate::{
     alert::{Fingerprint, Kind, Labels, Owner, Severity, Subject, Workload},
     policy::{Address, Destination, Reason, Usage},
     report::{
-        Analysis, Audit, Call, CallStatus, Change, CheckResult, Confidence, ContainerFacts,
+        Analysis, Audit, Brief, Call, CallStatus, Change, CheckResult, Confidence, ContainerFacts,
         Diversion, Envelope, EventFacts, Facts, Level, LogEntry, LogFacts, Message, MessageKind,
         PodFacts, Report, Rollout, Rule, Update, Verdict,
     },
@@ -55,6 +55,17 @@ pub fn envelopes() -> Vec<(&'static str, Envelope)> {
         envelope.diversion = Some(Diversion { meant_for, refusal: refusal.map(Into::into) });
         envelope
     };
+    let line = |namespace: &str, message: &Message| {
+        let diversion = Some(Diversion { meant_for: mailbox(namespace), refusal: None });
+        let alerts = vec!["KubePodCrashLooping on Deployment cart".into()];
+        let owner = Owner { cluster: None, namespace: Some(namespace.into()) };
+        Message {
+            owner,
+            brief: Some(Brief { alerts, more_alerts: 0, diversion }),
+            ..message.clone()
+        }
+    };
+    let lines = [line("geo", &resolved), line("pay", &plain), line("shop", &investigated())];
     vec![
         ("report", envelope([investigated()])),
         ("report-grouped", envelope([grouped()])),
@@ -67,6 +78,7 @@ pub fn envelopes() -> Vec<(&'static str, Envelope)> {
         ("more-alerts", envelope([more_alerts()])),
         ("check", envelope([check()])),
         ("digest", envelope([plain.clone(), flapping, stored])),
+        ("storm", Envelope { destination: mailbox("sre"), ..envelope(lines) }),
         ("redirected", diverted(None, envelope([resolved]))),
         ("refused", diverted(Some("550 5.1.1 User unknown"), envelope([plain]))),
     ]

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     alert::{Fingerprint, Owner, Reduced, Severity, Skipped, Subject},
     engine::{Admission, records::Outcome, rehearse},
-    policy::{Account, Destination, Grant, Limit, Reason, Route, Spend, Switch, Usage, grant},
+    policy::{Account, Destination, Grant, Payer, Reason, Route, Spend, Switch, Usage, grant},
     prompt::Runbook,
     report::Facts,
     store::StoreError,
@@ -175,34 +175,24 @@ impl Estimate {
 
     /// Each batch comes with its own estimate.
     pub fn of<'a>(settings: &Settings, runs: impl Iterator<Item = (&'a Batch<'a>, f64)>) -> Self {
-        let budget = &settings.policy.budget;
-        let mut estimate = Self::default();
-        let (mut overall, mut by_owner, mut by_route, mut by_team) =
-            (Spend::default(), HashMap::new(), HashMap::new(), HashMap::new());
+        let (mut estimate, mut spent) = (Self::default(), HashMap::<Payer, Spend>::new());
         for (batch, usd) in runs {
             estimate.runs += 1;
             estimate.usd += usd;
-            let team = settings.policy.team(&batch.owner);
-            let ledgers = [
-                (budget.overall(batch.is_critical()), &mut overall),
-                (
-                    budget.per_namespace(batch.owner.namespace.is_some()),
-                    by_owner.entry(&batch.owner).or_default(),
-                ),
-                (batch.route.budget.limit(), by_route.entry(&batch.route.name).or_default()),
-                (Limit::of_team(team.as_ref()), by_team.entry(team.map(|it| it.name)).or_default()),
-            ];
-            let accounts = ledgers.each_ref().map(|(limit, spent)| Account {
+            let budgets = settings.policy.budgets(&batch.owner, batch.route, batch.is_critical());
+            let accounts = budgets.iter().map(|(payer, limit)| Account {
                 limit: *limit,
-                spent: **spent,
+                spent: spent.get(payer).copied().unwrap_or_default(),
                 reserved: Spend::default(),
             });
-            if let Grant::Usd(usd) = grant(&accounts, usd.max(1e-6)) {
-                for (_, spent) in ledgers {
+            if let Grant::Usd(usd) = grant(&accounts.collect::<Vec<_>>(), usd.max(1e-6)) {
+                for (payer, _) in budgets {
+                    let spent = spent.entry(payer).or_default();
                     *spent = [*spent, Spend { runs: 1, usd }].into_iter().sum();
                 }
             }
         }
+        let overall = spent.remove(&Payer::All).unwrap_or_default();
         Self {
             runs_within_budget: overall.runs as usize,
             usd_within_budget: overall.usd,

@@ -56,6 +56,10 @@ pub enum Refusal {
     SwitchUnknown,
     #[error("the queue is full (limits.max_queued)")]
     QueueFull,
+    #[error(
+        "a namespace has filled its share of the queue (budget.max_share of limits.max_queued)"
+    )]
+    ShareFull,
     #[error("the store's disk is nearly full (store.min_free_bytes)")]
     DiskFull,
     #[error(transparent)]
@@ -123,6 +127,7 @@ impl Relay {
             receipt += self.count(&reduced, &fates, &admitted, &settings);
             refusal = refusal.or(admitted.iter().find_map(|admitted| match admitted {
                 Admitted::QueueFull => Some(Refusal::QueueFull),
+                Admitted::ShareFull => Some(Refusal::ShareFull),
                 Admitted::DiskFull => Some(Refusal::DiskFull),
                 _ => None,
             }));
@@ -165,7 +170,7 @@ impl Relay {
                     let queued = match admitted.next() {
                         Some(Admitted::Queued) => 1,
                         Some(Admitted::Duplicate) => 0,
-                        Some(Admitted::QueueFull | Admitted::DiskFull) => {
+                        Some(Admitted::QueueFull | Admitted::ShareFull | Admitted::DiskFull) => {
                             note(NoteKind::Refused, firing);
                             continue;
                         }

@@ -14,27 +14,31 @@ use crate::{
 const CHARGE_SPAN: Duration = Duration::from_mins(10);
 /// Less than this buys no model call, and absorbs rounding.
 const NOTHING_USD: f64 = 1e-9;
+const NAMESPACE_RUNS: u32 = 25;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct BudgetConfig {
     pub investigations_per_day: u32,
-    pub investigations_per_namespace_per_day: u32,
+    /// Unset, it is [`NAMESPACE_RUNS`]. Set, it also wins over `max_share`.
+    pub investigations_per_namespace_per_day: Option<u32>,
     pub usd_per_investigation: f64,
     pub usd_per_day: f64,
     pub usd_per_namespace_per_day: Option<f64>,
     pub critical_reserve: f64,
+    pub max_share: f64,
 }
 
 impl Default for BudgetConfig {
     fn default() -> Self {
         Self {
             investigations_per_day: 100,
-            investigations_per_namespace_per_day: 25,
+            investigations_per_namespace_per_day: None,
             usd_per_investigation: 5.0,
             usd_per_day: 50.0,
             usd_per_namespace_per_day: None,
             critical_reserve: 0.2,
+            max_share: 0.5,
         }
     }
 }
@@ -55,9 +59,16 @@ pub struct Limit {
 }
 
 impl Limit {
-    /// It allows anything if there is no team, or the team has no budget.
-    pub fn of_team(team: Option<&Team>) -> Self {
-        let budget = team.and_then(|team| team.config).map(|config| &config.budget);
+    pub fn is_reached(&self, spent: Spend) -> bool {
+        matches!(
+            grant(&[Account { limit: *self, spent, reserved: Spend::default() }], 1.0),
+            Grant::Spent(_)
+        )
+    }
+
+    /// It allows anything if the team has no budget.
+    pub fn of_team(team: &Team) -> Self {
+        let budget = team.config.map(|config| &config.budget);
         Self {
             runs: (
                 budget.and_then(|it| it.investigations_per_day),
@@ -87,6 +98,11 @@ impl BudgetConfig {
             "budget.critical_reserve",
             "must be from 0 to 1",
         );
+        faults.require(
+            self.max_share > 0.0 && self.max_share <= 1.0,
+            "budget.max_share",
+            "must be more than 0 and at most 1, such as 0.5 for half",
+        );
     }
 
     pub fn overall(&self, critical: bool) -> Limit {
@@ -102,8 +118,32 @@ impl BudgetConfig {
         }
     }
 
+    /// One tenant's part of `whole`, rounded up.
+    pub fn share_of(&self, whole: u64) -> u64 {
+        // In binary, 100 × 0.07 is a little over 7.
+        ((whole as f64 * self.max_share - 1e-9).ceil() as u64).max(1).min(whole)
+    }
+
+    /// One tenant's part of the day. A higher limit that is set for namespaces takes its place.
+    pub fn share(&self, has_namespace: bool) -> Limit {
+        let runs = self.share_of(self.investigations_per_day.into()) as u32;
+        let usd = self.usd_per_day * self.max_share;
+        let set = self.per_namespace(has_namespace);
+        let (is_on, key) = (self.max_share < 1.0, "budget.max_share");
+        Limit {
+            runs: match self.investigations_per_namespace_per_day {
+                Some(more) if is_on && has_namespace && more > runs => set.runs,
+                _ => (is_on.then_some(runs), key),
+            },
+            usd: match set.usd.0 {
+                Some(more) if is_on && more > usd => set.usd,
+                _ => (is_on.then_some(usd), key),
+            },
+        }
+    }
+
     pub fn per_namespace(&self, has_namespace: bool) -> Limit {
-        let runs = Some(self.investigations_per_namespace_per_day);
+        let runs = self.investigations_per_namespace_per_day.or(Some(NAMESPACE_RUNS));
         Limit {
             runs: (runs.filter(|_| has_namespace), "budget.investigations_per_namespace_per_day"),
             usd: (
@@ -132,8 +172,9 @@ impl SharedBudget {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
     charges: Vec<Charge>,
-    /// The last investigation claimed under it; the owner with the lowest goes next.
-    pub served: u64,
+    /// It only keeps the place of a field that format 1 stored.
+    #[serde(rename = "served")]
+    unused: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -161,6 +202,12 @@ impl std::iter::Sum for Spend {
 impl Ledger {
     pub fn spent(&self, now: Time) -> Spend {
         self.charges.iter().filter(|charge| charge.counts(now)).map(|charge| charge.spend).sum()
+    }
+
+    /// When enough runs will be a day old for `limit` to allow another. None if it allows none.
+    pub fn free_at(&self, limit: &Limit, now: Time) -> Option<Time> {
+        let ends = self.charges.iter().filter(|it| it.counts(now)).map(|it| it.at + DAY);
+        ends.filter(|end| !limit.is_reached(self.spent(*end))).min()
     }
 
     pub fn charge(&mut self, usd: f64, now: Time) {
@@ -249,6 +296,22 @@ mod tests {
     fn reservations_make_a_run_wait_rather_than_overshoot() {
         assert_eq!(grant_for(true, (99, 0.0), (1, 5.0)), Grant::Held);
         assert_eq!(grant_for(true, (1, 42.0), (1, 5.0)), Grant::Held);
+    }
+
+    #[test]
+    fn a_share_is_rounded_up_and_a_higher_limit_that_is_set_wins() {
+        let share = |config: &str, has_namespace| {
+            let limit = serde_json::from_str::<BudgetConfig>(config).unwrap().share(has_namespace);
+            (limit.runs.0, limit.usd.0)
+        };
+        let set =
+            r#"{"investigations_per_namespace_per_day": 90, "usd_per_namespace_per_day": 40}"#;
+        assert_eq!(share("{}", true), (Some(50), Some(25.0)));
+        assert_eq!(share(r#"{"investigations_per_day": 5}"#, true).0, Some(3));
+        assert_eq!(share(r#"{"max_share": 0.07}"#, true).0, Some(7));
+        assert_eq!(share(r#"{"max_share": 1}"#, true), (None, None));
+        assert_eq!(share(set, true), (Some(90), Some(40.0)));
+        assert_eq!(share(set, false), (Some(50), Some(25.0)));
     }
 
     #[test]

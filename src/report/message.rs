@@ -72,6 +72,29 @@ pub struct Message {
     /// Whom to ask for a withheld report. The renderer fills it in.
     #[serde(skip)]
     pub operators: Option<Address>,
+    /// Which budget keeps it from having a run, as that stands when it is written.
+    #[serde(default)]
+    pub shortfall: Option<Shortfall>,
+    /// Set if it has been cut down to a line of an operators' digest.
+    #[serde(default)]
+    pub brief: Option<Brief>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shortfall {
+    /// A sentence that says who has used up what.
+    pub budget: String,
+    pub free_at: Option<Time>,
+    /// On a label that multiplies the owner's subjects.
+    pub advice: Option<String>,
+}
+
+/// What a line says in place of its message's subjects and envelope.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Brief {
+    pub alerts: Vec<String>,
+    pub more_alerts: usize,
+    pub diversion: Option<Diversion>,
 }
 
 /// What follows from the settings of those who read a message.
@@ -155,7 +178,7 @@ pub struct Envelope {
     pub created: Time,
     pub destination: Destination,
     pub diversion: Option<Diversion>,
-    /// More than one make a digest of notices and follow-ups, all of one owner and route.
+    /// More than one make a digest: of one owner and route, unless they are [`Message::brief`].
     pub messages: Vec<Message>,
 }
 

@@ -16,6 +16,8 @@ pub use facts::{
 pub use findings::{
     Audit, Call, CallStatus, CheckResult, Confidence, Cut, History, Report, Rule, ToolCall, Verdict,
 };
-pub use message::{Analysis, Anchor, Diversion, Envelope, Message, MessageKind, Sent, Update};
+pub use message::{
+    Analysis, Anchor, Brief, Diversion, Envelope, Message, MessageKind, Sent, Shortfall, Update,
+};
 pub use redaction::{MASK, RedactionConfig, Redactor};
 pub use verdict::read_check;

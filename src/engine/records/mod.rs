@@ -5,6 +5,9 @@ mod delivery;
 mod incident;
 mod investigation;
 mod queue;
+mod shares;
 mod totals;
 
-pub use self::{counters::*, delivery::*, incident::*, investigation::*, queue::*, totals::*};
+pub use self::{
+    counters::*, delivery::*, incident::*, investigation::*, queue::*, shares::*, totals::*,
+};

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     alert::{Fingerprint, Owner, Subject},
-    policy::{Ledger, Life, Outage, Plan, Policy, Usage, Wait},
+    policy::{Ledger, Life, Outage, Payer, Plan, Policy, Usage, Wait},
     report::CheckResult,
     store::Key,
     time::Time,
@@ -75,12 +75,15 @@ pub struct Lane {
     pub name: LaneName,
     /// Its first critical subject, and its first other one.
     pub heads: [Option<Wait>; 2],
-    /// Its owner's [`Ledger::served`].
+    /// Its place among the lanes: about the id of its tenant's last claim.
     pub served: u64,
     pub off_since: Option<Time>,
     /// When a critical subject may next be overdue, and the ticket from which to look for it.
     #[serde(default)]
     pub overdue: Option<(Time, u64)>,
+    /// Its tenant has had a turn while it waited.
+    #[serde(default)]
+    pub has_had_turn: bool,
 }
 
 impl Lane {
@@ -92,11 +95,11 @@ impl Lane {
         self.heads.iter().flatten().map(|head| head.since).min().unwrap_or_default()
     }
 
-    /// Critical first, then cluster-level, then the owner that was served longest ago.
+    /// Critical first, then a cluster-level lane's first turn, then the tenant that was served longest ago.
     pub fn rank(&self) -> Key<Turn> {
         Key::all()
             .byte(self.heads[0].is_none().into())
-            .byte(self.name.owner.namespace.is_some().into())
+            .byte((self.name.owner.namespace.is_some() || self.has_had_turn).into())
             .number(self.served)
     }
 
@@ -172,25 +175,31 @@ impl Followers {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct NamedClusters(pub Vec<CompactString>);
 
-/// The overall ledger, the owner's, the route's, and the team's if it has one.
+/// Those whose budgets a lane's runs are charged to.
+pub fn payers(policy: &Policy, lane: &LaneName) -> Vec<Payer> {
+    let budgets = policy.budgets(&lane.owner, policy.routes.named_or_default(&lane.route), true);
+    budgets.into_iter().map(|(payer, _)| payer).collect()
+}
+
 pub fn ledger_keys(policy: &Policy, lane: &LaneName) -> Vec<Key<Ledger>> {
-    let of_route = Key::all().byte(2).text(&lane.route);
-    let of_team = policy.team(&lane.owner).map(|team| Key::all().byte(3).text(&team.name));
-    [overall_ledger_key(), owner_ledger_key(&lane.owner), of_route]
-        .into_iter()
-        .chain(of_team)
-        .collect()
+    payers(policy, lane).iter().map(ledger_key).collect()
 }
 
 pub fn overall_ledger_key() -> Key<Ledger> {
     Key::all().byte(0)
 }
 
-pub fn owner_ledger_key(Owner { cluster, namespace }: &Owner) -> Key<Ledger> {
-    Key::all()
-        .byte(1)
-        .text(cluster.as_deref().unwrap_or_default())
-        .text(namespace.as_deref().unwrap_or_default())
+pub fn ledger_key(payer: &Payer) -> Key<Ledger> {
+    match payer {
+        Payer::All => overall_ledger_key(),
+        Payer::Owner(Owner { cluster, namespace }) => Key::all()
+            .byte(1)
+            .text(cluster.as_deref().unwrap_or_default())
+            .text(namespace.as_deref().unwrap_or_default()),
+        Payer::Route(name) => Key::all().byte(2).text(name),
+        Payer::Team(name) => Key::all().byte(3).text(name),
+        Payer::Tenant(tenant) => Key::all().byte(4).text(tenant.name()),
+    }
 }
 
 pub fn outage_key(engine: &str) -> Key<Outage> {

@@ -58,7 +58,7 @@ async fn failed_stopped_and_crashed_runs_are_charged() {
 
 #[tokio::test]
 async fn a_run_may_spend_only_what_is_left() {
-    let world = World::new("budget: {usd_per_day: 7, critical_reserve: 0}").await;
+    let world = World::new("budget: {usd_per_day: 7, critical_reserve: 0, max_share: 1}").await;
     fire_in(&world, 0..2).await;
     let first = world.claim_one().await;
     world.finish(&first, End::Answered, findings(4.0, &[])).await;

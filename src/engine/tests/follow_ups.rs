@@ -100,7 +100,8 @@ async fn a_resend_after_the_resolution_says_so_and_is_not_followed_up() {
 
 #[tokio::test]
 async fn a_retry_replaces_the_report_and_is_declined_if_there_would_be_no_run() {
-    let world = World::new("budget: {investigations_per_day: 2, critical_reserve: 0}").await;
+    let world =
+        World::new("budget: {investigations_per_day: 2, critical_reserve: 0, max_share: 1}").await;
     let id = world.reported(&alert("shop", "cart")).await.messages[0].investigation;
     world.engine.retry(id, Switch::on()).await.unwrap().unwrap();
     world.work().await;

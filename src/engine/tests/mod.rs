@@ -13,6 +13,8 @@ mod replicas;
 mod searches;
 mod set_aside;
 mod shared_causes;
+mod shares;
+mod storms;
 mod timelines;
 mod totals;
 mod transfer;

@@ -79,7 +79,7 @@ async fn pods_that_join_while_it_waits_reach_the_investigation() {
 
 #[tokio::test]
 async fn a_full_queue_refuses_only_new_subjects_and_recovers() {
-    let world = World::new("limits: {max_queued: 2}").await;
+    let world = World::new("limits: {max_queued: 2}\nbudget: {max_share: 1}").await;
     let subjects = ["a", "b", "c", "a"].map(|name| alert("shop", name));
     assert_eq!(
         world.post(0, subjects.clone()).await,

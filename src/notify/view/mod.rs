@@ -1,5 +1,6 @@
 //! What templates see, and what a webhook is sent. `docs/delivery.md` lists the fields.
 
+mod line;
 mod message;
 mod observed;
 mod run;
@@ -7,6 +8,9 @@ mod subject;
 mod wording;
 mod writer;
 
+use std::collections::BTreeSet;
+
+use line::LineView;
 use message::MessageView;
 use serde::Serialize;
 pub use wording::has_own_title;
@@ -14,7 +18,9 @@ use writer::Writer;
 pub use writer::{Format, Room};
 
 use crate::{
-    report::{Envelope, MessageKind},
+    alert::Severity,
+    report::{Envelope, Message, MessageKind},
+    text::counted,
     time::Time,
 };
 
@@ -32,6 +38,9 @@ pub struct View {
     refusal: Option<String>,
     digest: bool,
     messages: Vec<MessageView>,
+    /// In place of `messages`, in an operators' digest across owners.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    lines: Vec<LineView>,
     more_messages: usize,
     shortened: bool,
 }
@@ -41,21 +50,20 @@ impl View {
         let all = &envelope.messages;
         let writer =
             Writer { format, room, subjects: all.iter().map(|it| it.subjects.len()).sum() };
+        if is_in_lines(envelope) {
+            return Self::in_lines(envelope, writer);
+        }
         let (messages, more_messages) = writer.list(all, |each| MessageView::new(each, writer));
         let first = all.first();
         let owner = first.map(|message| message.owner.clone()).unwrap_or_default();
         let diversion = envelope.diversion.as_ref();
         let digest = all.len() > 1;
-        let has_notice = all.iter().any(|message| message.kind == MessageKind::Plain);
-        let title = if digest { Some(digest_title(envelope)) } else { first.map(wording::title) };
+        let title = if digest { Some(digest_title(all.iter())) } else { first.map(wording::title) };
         Self {
             version: 1,
             key: envelope.key.clone(),
             created: envelope.created,
-            kind: match first {
-                Some(message) if !has_notice => message.kind,
-                _ => MessageKind::Plain,
-            },
+            kind: kind(all),
             owner: writer.line(&owner),
             cluster: owner.cluster.map(|cluster| writer.line(&cluster)),
             namespace: owner.namespace.map(Into::into),
@@ -64,14 +72,56 @@ impl View {
             refusal: diversion.and_then(|it| it.refusal.as_ref()).map(|reply| writer.line(reply)),
             digest,
             messages,
+            lines: Vec::new(),
             more_messages,
             shortened: room != Room::WHOLE,
         }
     }
+
+    fn in_lines(envelope: &Envelope, writer: Writer) -> Self {
+        let all = line::lines(&envelope.messages);
+        let (lines, more_messages) = writer.list(&all, |line| LineView::new(line, writer));
+        let messages = all.iter().map(|line| line[0]);
+        let owners: BTreeSet<_> = messages.clone().map(|message| &message.owner).collect();
+        let only = owners.first().filter(|_| owners.len() == 1);
+        let is_critical =
+            |it: &&Message| !wording::is_over(it) && wording::severity(it) == Severity::Critical;
+        let critical = match messages.clone().filter(is_critical).count() {
+            0 => String::new(),
+            count => format!(" ({count} critical)"),
+        };
+        Self {
+            version: 1,
+            key: envelope.key.clone(),
+            created: envelope.created,
+            kind: kind(&envelope.messages),
+            owner: only.map_or(format!("{} owners", owners.len()), |owner| writer.line(owner)),
+            cluster: None,
+            namespace: only.and_then(|owner| owner.namespace.clone()).map(Into::into),
+            title: digest_title(messages) + &critical,
+            meant_for: None,
+            refusal: None,
+            digest: true,
+            messages: Vec::new(),
+            lines,
+            more_messages,
+            shortened: more_messages > 0,
+        }
+    }
+}
+
+/// Whether it is an operators' digest, with a line for each message.
+pub fn is_in_lines(envelope: &Envelope) -> bool {
+    envelope.messages.iter().any(|message| message.brief.is_some())
+}
+
+fn kind(messages: &[Message]) -> MessageKind {
+    let has_notice = messages.iter().any(|message| message.kind == MessageKind::Plain);
+    messages.first().filter(|_| !has_notice).map_or(MessageKind::Plain, |first| first.kind)
 }
 
 /// Such as `3 updates: 2 not investigated, 1 resolved`.
-fn digest_title(envelope: &Envelope) -> String {
+fn digest_title<'a>(messages: impl Iterator<Item = &'a Message> + Clone) -> String {
     let kinds = [
         (MessageKind::Report, "investigated"),
         (MessageKind::Escalated, "escalated"),
@@ -82,9 +132,9 @@ fn digest_title(envelope: &Envelope) -> String {
     ];
     let parts: Vec<_> = kinds
         .into_iter()
-        .map(|(kind, word)| (envelope.messages.iter().filter(|it| it.kind == kind).count(), word))
+        .map(|(kind, word)| (messages.clone().filter(|it| it.kind == kind).count(), word))
         .filter(|(count, _)| *count > 0)
         .map(|(count, word)| format!("{count} {word}"))
         .collect();
-    format!("{} updates: {}", envelope.messages.len(), parts.join(", "))
+    format!("{}: {}", counted(messages.count(), "update", "updates"), parts.join(", "))
 }

@@ -6,7 +6,7 @@ use super::subject::{name_of, summary_of};
 use crate::{
     alert::{Severity, Subject},
     policy::Reason,
-    report::{Analysis, CheckResult, Message, MessageKind, Report, Update},
+    report::{Analysis, CheckResult, Message, MessageKind, Report, Shortfall, Update},
     text::{clip, counted},
 };
 
@@ -160,7 +160,7 @@ pub fn extent(message: &Message) -> String {
     if pods == 0 { when } else { format!("{} · {when}", counted(pods, "pod", "pods")) }
 }
 
-fn earlier_cause(message: &Message) -> Option<&str> {
+pub fn earlier_cause(message: &Message) -> Option<&str> {
     Some(message.analysis.as_ref()?.cause.as_str()).filter(|cause| !cause.is_empty())
 }
 
@@ -235,7 +235,7 @@ pub fn note(message: &Message) -> Option<String> {
     Some(note).filter(|note| !note.is_empty())
 }
 
-fn why_no_report(message: &Message) -> Option<String> {
+pub fn why_no_report(message: &Message) -> Option<String> {
     Some(match message.reason.as_ref()? {
         Reason::Overdue if is_over(message) => return None,
         Reason::Overdue => Reason::Overdue.to_string(),
@@ -243,9 +243,26 @@ fn why_no_report(message: &Message) -> Option<String> {
             let ask = message.operators.as_ref().map(|address| format!(" Ask {address} for it."));
             format!("{reason}{}", ask.unwrap_or_default())
         }
-        reason if message.analysis.is_some() => format!("There is no new report. {reason}"),
-        reason => format!("There is no report. {reason}"),
+        reason => {
+            let new = if message.analysis.is_some() { "new " } else { "" };
+            let why = message
+                .shortfall
+                .as_ref()
+                .map_or_else(|| reason.to_string(), |it| used_up(message, it));
+            format!("There is no {new}report. {why}")
+        }
     })
+}
+
+fn used_up(message: &Message, Shortfall { budget, free_at, advice }: &Shortfall) -> String {
+    let free =
+        free_at.map(|at| format!("The next run is free at {}.", message.reader.timezone.clock(at)));
+    [Some(budget), free.as_ref(), advice.as_ref()]
+        .into_iter()
+        .flatten()
+        .cloned()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn returned(returns: u16, quiet: Duration) -> String {
