@@ -171,8 +171,11 @@ impl Config {
 
     pub fn shutdown_grace(&self) -> Duration {
         // Other replicas take the alerts meanwhile, so nothing is gained by cutting a paid run short.
-        let longest_run =
-            self.routes.iter().filter_map(|route| route.timeout).fold(self.holmes.timeout, Duration::max);
+        let longest_run = self
+            .routes
+            .iter()
+            .filter_map(|route| route.timeout)
+            .fold(self.holmes.timeout, Duration::max);
         let default = if self.store.is_shared() { longest_run } else { Duration::ZERO };
         self.shutdown_grace.unwrap_or(default.saturating_add(Duration::from_secs(5)))
     }

@@ -30,7 +30,10 @@ fn the_variables_of_a_real_relay_do_not_reach_it() {
     let mut demo = sandbox.command("demo");
     demo.env("HOLMES_RELAY__STORE__PATH", "real").env("HOLMES_RELAY__MAIL__DOMAIN", "real.example");
     assert!(demo.output().unwrap().status.success());
-    assert_eq!(addressed(&mails(&sandbox)), ["shop@example.com report", "shop@example.com resolved"]);
+    assert_eq!(
+        addressed(&mails(&sandbox)),
+        ["shop@example.com report", "shop@example.com resolved"]
+    );
     assert!(!sandbox.path("real").exists());
 }
 

@@ -27,8 +27,8 @@ use crate::{
     config::Config,
     engine::Status,
     fault::Faults,
-    holmes::{Endpoint, Holmes},
     history::Search,
+    holmes::{Endpoint, Holmes},
     http::LimitsConfig,
     notify::http::{self, describe},
     pipeline::{Forecaster, Receipt, Relay},
@@ -77,7 +77,9 @@ impl Demo {
         let show = async {
             match &body {
                 Some(body) => self.walk_through(&running, body, None, kept.path()).await?,
-                None => self.walk_through(&running, &story.rollout, Some(&story), kept.path()).await?,
+                None => {
+                    self.walk_through(&running, &story.rollout, Some(&story), kept.path()).await?
+                }
             }
             if self.serve {
                 let Running { listen, admin, .. } = &running;
@@ -317,7 +319,9 @@ fn show_mail(folder: &Path, shown: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
         // A reply keeps the subject line, and gives its news in its first line.
         let text = mail.body_text(0).unwrap_or_default();
         let line = match mail.in_reply_to().as_text() {
-            Some(_) => format!("to {to}, in that thread: {}", text.lines().next().unwrap_or_default()),
+            Some(_) => {
+                format!("to {to}, in that thread: {}", text.lines().next().unwrap_or_default())
+            }
             None => format!("to {to}: {}", mail.subject().unwrap_or_default()),
         };
         step("mail", &line)?;

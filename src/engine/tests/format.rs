@@ -15,14 +15,14 @@ use crate::{
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1");
 
-fn export() -> ExportReader<BufReader<File>> {
-    let path = Path::new(FIXTURES).join("export.jsonl");
+fn export(name: &str) -> ExportReader<BufReader<File>> {
+    let path = Path::new(FIXTURES).join(name);
     read_export(BufReader::new(File::open(&path).unwrap()), &path).unwrap()
 }
 
-/// An empty one, a minute after the fixtures were written.
-async fn world() -> World {
-    let (world, then) = (World::new("").await, export().exported + MINUTE);
+/// An empty one, a minute after the export `name` was written.
+async fn world(name: &str) -> World {
+    let (world, then) = (World::new("").await, export(name).exported + MINUTE);
     world.set_clock_back(world.now().since(then));
     world.wait(then.since(world.now()));
     world
@@ -63,14 +63,14 @@ async fn check_content(world: World) {
 
 #[tokio::test]
 async fn an_export_of_format_1_imports() {
-    let world = world().await;
-    world.engine.import(export()).await.unwrap();
+    let world = world("export.jsonl").await;
+    world.engine.import(export("export.jsonl")).await.unwrap();
     check_content(world).await;
 }
 
 #[tokio::test]
 async fn a_sled_folder_of_format_1_opens() {
-    let mut world = world().await;
+    let mut world = world("export.jsonl").await;
     let config = StoreConfig { path: world.folder.path().join("copy"), ..StoreConfig::default() };
     fs::create_dir(&config.path).unwrap();
     for file in fs::read_dir(Path::new(FIXTURES).join("sled")).unwrap().map(Result::unwrap) {
@@ -79,4 +79,53 @@ async fn a_sled_folder_of_format_1_opens() {
     let (now, metrics) = (world.now(), world.metrics.clone());
     world.engine = Engine::open(&config, policy(""), metrics, Arc::new(move || now)).await.unwrap();
     check_content(world).await;
+}
+
+fn cart(namespace: &str) -> Subject {
+    Subject::example(&[
+        ("alertname", "KubePodCrashLooping"),
+        ("namespace", namespace),
+        ("pod", "cart-7d9f8b6c5d-bbbbb"),
+        ("severity", "warning"),
+    ])
+}
+
+/// Each namespace of `threads.jsonl` is named for the state of its one subject.
+#[tokio::test]
+async fn the_threads_of_format_1_go_on_as_incidents() {
+    let world = world("threads.jsonl").await;
+    world.engine.import(export("threads.jsonl")).await.unwrap();
+    world.tick(20).await;
+    assert_eq!(world.work().await, 1, "only the run that was cut off");
+    let mut sent = world.delivered().await;
+    sent.sort_by_key(|line| line.split(' ').next_back().map(String::from));
+    assert_eq!(
+        sent,
+        [
+            "update to back@example.com",
+            "report to running@example.com",
+            "report to waiting@example.com",
+            "resolved to waiting@example.com",
+        ]
+    );
+
+    for (group, namespace) in [(3_354_727_016, "open"), (1_097_220_546, "withheld")] {
+        assert_eq!(world.post(group, [cart(namespace)]).await, [Admitted::Duplicate]);
+        world.resolve_in(group, &cart(namespace)).await;
+        assert_eq!(world.work().await, 0);
+        let attempt = world.attempt().await.unwrap();
+        world.accept(&attempt).await;
+        let message = &attempt.envelope.messages[0];
+        assert_eq!(attempt.envelope.destination.to_string(), format!("{namespace}@example.com"));
+        assert_eq!(
+            (message.kind, message.report.is_some()),
+            (MessageKind::Resolved, namespace == "open")
+        );
+        assert!(attempt.thread.as_ref().unwrap().title.starts_with(&format!("[{namespace}]")));
+        assert!(world.deliver().await.is_empty());
+    }
+
+    world.fire(&cart("over")).await;
+    assert_eq!(world.work().await, 0, "its window holds");
+    assert_eq!(world.delivered().await, ["update to over@example.com"]);
 }
