@@ -118,7 +118,7 @@ async fn the_threads_of_format_1_go_on_as_incidents() {
         let message = &attempt.envelope.messages[0];
         assert_eq!(attempt.envelope.destination.to_string(), format!("{namespace}@example.com"));
         assert_eq!(
-            (message.kind, message.report.is_some()),
+            (message.kind, message.analysis.is_some()),
             (MessageKind::Resolved, namespace == "open")
         );
         assert!(attempt.thread.as_ref().unwrap().title.starts_with(&format!("[{namespace}]")));
