@@ -112,7 +112,7 @@ impl Preview {
 }
 
 fn render(settings: &Settings, folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    let samples = settings.renderer.samples().map_err(Faults::from)?;
+    let samples = settings.renderer.samples(&settings.policy.timezone).map_err(Faults::from)?;
     let write = |(name, content): (String, String)| {
         let file = folder.join(name);
         fs::create_dir_all(folder)

@@ -18,6 +18,7 @@ use crate::{
     report::{Anchor, Envelope, LogChannel, markdown::escape_slack},
     templates::{BuiltIn, Templates},
     text::clip,
+    time::Zone,
 };
 
 /// Even if every byte is escaped, Gmail does not clip this.
@@ -151,10 +152,11 @@ impl Renderer {
     }
 
     /// Each kind of message in each form: the name of a file, and its content.
-    pub fn samples(&self) -> Result<Vec<(String, String)>, Fault> {
+    pub fn samples(&self, timezone: &Zone) -> Result<Vec<(String, String)>, Fault> {
         let layout = self.own.as_ref().unwrap_or(&self.built_in);
         let mut files = Vec::new();
-        for (name, envelope) in samples::envelopes() {
+        for (name, mut envelope) in samples::envelopes() {
+            envelope.messages.iter_mut().for_each(|it| it.reader.timezone = timezone.clone());
             let parts = layout.mail(&envelope)?;
             files.extend([
                 (format!("{name}.eml"), self.content(layout, &envelope, None)?),

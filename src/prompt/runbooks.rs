@@ -47,6 +47,7 @@ pub struct Runbooks(Vec<(PathBuf, Entry)>);
 
 impl Runbooks {
     /// Fails if any runbook has a fault.
+    #[cfg(test)]
     pub fn load(folder: Option<&Path>) -> Result<Self, Faults> {
         let (runbooks, skipped) = Self::load_good_ones(folder)?;
         skipped.or(runbooks)
@@ -92,12 +93,12 @@ impl Runbooks {
         Self(entries.collect())
     }
 
-    /// Those that match any of the subjects, each once.
+    #[cfg(test)]
     pub fn matching(&self, subjects: &[Subject]) -> Vec<&Runbook> {
         self.matching_in_team(subjects, None)
     }
 
-    /// As `matching`, where `team` stands in for the label of that name, if teams are configured.
+    /// Those that match any of the subjects, each once. If teams are configured, `team` stands in for that label.
     pub fn matching_in_team(&self, subjects: &[Subject], team: Option<&str>) -> Vec<&Runbook> {
         let entries = self.0.iter().map(|(_, entry)| entry);
         let matching = entries.filter(|entry| {

@@ -61,3 +61,11 @@ fn a_runbook_matches_the_namespaces_team_and_a_bad_one_stops_only_check() {
     assert!(ran.stderr.contains("warning: runbooks/bad.md"), "{}", ran.stderr);
     sandbox.run("check").fails(2, "runbooks/bad.md");
 }
+
+#[test]
+fn samples_are_written_in_the_configured_time_zone() {
+    let sandbox = Sandbox::with_config("timezone: Asia/Seoul");
+    assert_eq!(sandbox.run("preview --render samples").code, 0);
+    let report = std::fs::read_to_string(sandbox.path("samples/report.txt")).unwrap();
+    assert!(report.contains(" KST"), "{report}");
+}

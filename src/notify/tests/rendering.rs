@@ -24,7 +24,8 @@ fn answering(verdict: Verdict) -> Envelope {
 
 #[test]
 fn every_kind_of_message_reads_as_recorded() {
-    let files: BTreeMap<_, _> = renderer().samples().unwrap().into_iter().collect();
+    let files: BTreeMap<_, _> =
+        renderer().samples(&Default::default()).unwrap().into_iter().collect();
     for (name, envelope) in samples::envelopes() {
         let file = |extension: &str| files[&format!("{name}.{extension}")].as_str();
         let headers = file("eml").split("Content-Type").next().unwrap().replace('\r', "");
@@ -33,7 +34,7 @@ fn every_kind_of_message_reads_as_recorded() {
         insta::assert_snapshot!(name, forms.join("\n==========\n"));
     }
     insta::assert_snapshot!("webhook", files["report.webhook.json"]);
-    assert_eq!(files, renderer().samples().unwrap().into_iter().collect());
+    assert_eq!(files, renderer().samples(&Default::default()).unwrap().into_iter().collect());
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn load(files: &[(&str, &str)]) -> Result<Renderer, String> {
 fn a_copy_of_the_built_in_templates_is_accepted() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("templates");
     let copy = Renderer::load(Some(&folder), &mail_config(json!({})), &[]).unwrap();
-    assert_eq!(copy.samples(), renderer().samples());
+    assert_eq!(copy.samples(&Default::default()), renderer().samples(&Default::default()));
 }
 
 #[test]
