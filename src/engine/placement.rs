@@ -107,7 +107,8 @@ impl Placer {
             let is_visible = incident.report_within(policy.scope(&subject.owner)).is_some();
             incident.joinable.as_ref().is_some_and(|(window, severity)| {
                 let is_in_time = !within.is_zero() && wait.since <= window.since() + within;
-                let is_in_window = tx.now < window.since() + span.first;
+                // It may lie ahead, if the clock was set back.
+                let is_in_window = (window.since()..window.since() + span.first).contains(&tx.now);
                 is_visible && is_in_time && is_in_window && subject.severity <= *severity
             })
         });

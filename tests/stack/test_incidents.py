@@ -154,4 +154,5 @@ def test_on_postgresql_a_stop_lets_a_run_finish(start_replicas, fake_holmes, mai
     fake_holmes.wait_for_model_call()
 
     assert replica.stop() == 0
+    replica.start().wait_until_idle()
     assert ([mail.kind for mail in mailpit.mails()], len(fake_holmes.runs)) == (["report"], 1)
