@@ -97,8 +97,14 @@ pub(super) struct Running {
 
 impl Running {
     pub async fn start(config: &Config) -> anyhow::Result<Self> {
-        let parts = config.parts()?;
-        let cluster = connect(config).await?;
+        Self::start_with(config, connect(config)).await
+    }
+
+    pub async fn start_with(
+        config: &Config,
+        cluster: impl Future<Output = Result<Option<Cluster>, Faults>>,
+    ) -> anyhow::Result<Self> {
+        let (parts, cluster) = (config.parts()?, cluster.await?);
         let (reading, follow_switch) =
             SwitchSource::new(&config.switch, cluster.as_ref()).map_err(Faults::from)?.watch();
         let switch = AbortOnDropHandle::new(tokio::spawn(follow_switch));

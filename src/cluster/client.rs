@@ -16,7 +16,7 @@ const MAX_MESSAGE_BYTES: usize = 400;
 pub struct Cluster {
     pub(super) client: kube::Client,
     /// What a client with another token is made from.
-    pub(super) config: Arc<kube::Config>,
+    pub(super) config: Option<Arc<kube::Config>>,
     /// Missing rights would otherwise be logged with every investigation.
     pub(super) refusal_logged: Arc<Once>,
 }
@@ -58,7 +58,12 @@ impl Cluster {
         // The client's own back-off would keep the switch waiting after the API server is back.
         config.default_retry = false;
         let client = config.clone().try_into()?;
-        Ok(Self { client, config: config.into(), refusal_logged: Arc::new(Once::new()) })
+        Ok(Self { config: Some(config.into()), ..Self::with_client(client) })
+    }
+
+    /// For an API server inside the process. It cannot act as anybody else.
+    pub fn with_client(client: kube::Client) -> Self {
+        Self { client, config: None, refusal_logged: Arc::new(Once::new()) }
     }
 }
 

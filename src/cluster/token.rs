@@ -50,7 +50,7 @@ impl Cluster {
                     error => error,
                 }
             })?;
-        let mut config = (*self.config).clone();
+        let mut config = self.config.as_deref().cloned().ok_or(ClusterError::Unreadable)?;
         config.auth_info = AuthInfo { token: Some(token.expose().into()), ..AuthInfo::default() };
         Ok(config.try_into()?)
     }

@@ -18,6 +18,7 @@ fn from_an_empty_folder_it_tells_one_incident_and_leaves_nothing_else() {
     assert_eq!(addressed(&mails), ["shop@example.com report", "shop@example.com resolved"]);
     assert!(
         mails[0].everything.contains("rollout undo")
+            && mails[0].everything.contains("memory limit: 512Mi → 128Mi")
             && mails[0].everything.contains("recorded-demo-answer")
     );
     assert!(mails[1].everything.contains("HighErrorRate"));

@@ -1,6 +1,6 @@
-"""Records the stream that `demo` replays: the real engine and tools, with the scripted model.
+"""Records what `demo` replays: the real API server's objects, and the real engine's stream.
 
-Run it by name: tests/stack/run tests/stack/record_demo.py
+The kubelet and the model are scripted. Run it by name: tests/stack/run tests/stack/record_demo.py
 """
 
 import json
@@ -8,11 +8,15 @@ import json
 import requests
 
 from harness.holmes import Holmes
-from harness.kubernetes import Cluster, deployment
-from harness.model import ScriptedModel, bash, list_pods
+from harness.incidents import memory
+from harness.kubelet import Kubelet
+from harness.kubernetes import Cluster
+from harness.model import ScriptedModel, list_pods
 from harness.process import REPOSITORY, wait_for
+from harness.scene import Scene, ago
 
-RECORDING = REPOSITORY / "src/cli/demo/holmes.sse"
+FOLDER = REPOSITORY / "src/cli/demo"
+REPLICAS = 12
 
 ANSWER = """\
 **Cause:** Release 2.4.0 cut checkout's memory limit from 512Mi to 128Mi, \
@@ -21,43 +25,58 @@ so its pods are OOM-killed.
 **Confidence:** high
 
 ## Evidence
-- All 12 pods last ended with `OOMKilled` and are in `CrashLoopBackOff` (pod list).
-- The new ReplicaSet runs `checkout:2.4.0` with a limit of 128Mi. The one before it ran \
-`checkout:2.3.1` with 512Mi (ReplicaSet list).
-- The Deployment has no available replica, so checkout is down (Deployment).
+- All 12 pods last ended with `OOMKilled` (pod list).
+- Each run ends while it warms the price cache, at 121 MiB (log).
 
 ## Fix
 1. Roll back: `kubectl -n shop rollout undo deployment/checkout`
 2. Set `resources.limits.memory` back to 512Mi before releasing 2.4.0 again.
 
 ## Not checked
-The pods' logs and memory metrics, so how much 2.4.0 really needs is not known.
+Memory metrics, so how much 2.4.0 really needs is not known.
 """
 
-OOM_KILLED = {
-    "name": "checkout",
-    "image": "checkout:2.4.0",
-    "imageID": "",
-    "ready": False,
-    "restartCount": 6,
-    "state": {"waiting": {"reason": "CrashLoopBackOff"}},
-    "lastState": {"terminated": {"reason": "OOMKilled", "exitCode": 137}},
-}
+LOG = [
+    "INFO checkout 2.4.0 starting",
+    "INFO connected to the database",
+    *(f"INFO warming the price cache: {n * 10_000} of 210000 prices" for n in range(1, 7)),
+    *(f"WARN memory is nearly exhausted: {used} of 128 MiB" for used in (109, 116, 121)),
+]
 
 
-def release(cluster: Cluster, version: str, memory: str) -> list[str]:
-    image = f"checkout:{version}"
-    container = {"name": "checkout", "image": image, "resources": {"limits": {"memory": memory}}}
-    manifest = deployment("shop", "checkout", 12, containers=[container])
-    manifest["spec"]["strategy"] = {"type": "Recreate"}
-    cluster.apply(manifest)
+def stage(scene: Scene) -> None:
+    spec = {"replicas": REPLICAS, "strategy": {"type": "Recreate"}}
+    scene.deploy("checkout", spec=spec, image="checkout:2.3.1")
+    scene.change(
+        "checkout", cause="release 2.4.0", image="checkout:2.4.0", resources=memory("128Mi")
+    )
 
-    def pods() -> list[str] | None:
-        found = cluster.pods("-n=shop", "-l=app=checkout")
-        images = [pod["spec"]["containers"][0]["image"] for pod in found]
-        return [pod["metadata"]["name"] for pod in found] if images == [image] * 12 else None
+    def are_replaced() -> bool:
+        images = [pod["spec"]["containers"][0]["image"] for pod in scene.pods("checkout")]
+        return images == ["checkout:2.4.0"] * REPLICAS
 
-    return wait_for(pods, f"the pods of {image}", timeout=60)
+    wait_for(are_replaced, "the new pods", timeout=120)
+    scene.time_passes(minutes=31)
+    for pod in scene.pods("checkout"):
+        scene.crash(pod, LOG, 137, "OOMKilled", seconds=20)
+
+
+def record_cluster(cluster: Cluster, kubelet: Kubelet) -> None:
+    """One object a line, after the time of the recording and the log."""
+    kinds = "deployments,replicasets,pods"
+    objects = json.loads(cluster.kubectl("get", kinds, "-n=shop", "-o=json"))["items"]
+    warnings = ("events", "-n=shop", "--field-selector=type=Warning", "-o=json")
+    objects += json.loads(cluster.kubectl("get", *warnings))["items"]
+    for each in objects:
+        if each["kind"] == "Pod":
+            each["spec"] = {name: each["spec"][name] for name in ("containers", "nodeName")}
+    log = next(
+        log for (home, *_), log in kubelet.logs.items() if home == "shop" and log[-1][1] == LOG[-1]
+    )
+    lines = [f"{at:%Y-%m-%dT%H:%M:%SZ} {line}" for at, line in log]
+    head = {"recorded_at": ago(seconds=0), "log": "\n".join(lines)}
+    rows = (json.dumps(row, separators=(",", ":")) + "\n" for row in (head, *objects))
+    (FOLDER / "cluster.jsonl").write_text("".join(rows))
 
 
 def trimmed(line: str) -> str:
@@ -70,29 +89,14 @@ def trimmed(line: str) -> str:
     return f"data: {json.dumps(data)}"
 
 
-def test_record(cluster: Cluster, holmes: Holmes, model: ScriptedModel) -> None:
+def test_record(cluster: Cluster, kubelet: Kubelet, holmes: Holmes, model: ScriptedModel) -> None:
     cluster.kubectl("delete", "deployment", "cart", "-n=shop")
-    release(cluster, "2.3.1", "512Mi")
-    status = json.dumps({"status": {"phase": "Running", "containerStatuses": [OOM_KILLED]}})
-    for pod in release(cluster, "2.4.0", "128Mi"):
-        cluster.kubectl("patch", "pod", pod, "-n=shop", "--subresource=status", "-p", status)
-    state, spec = ".status.containerStatuses[0]", ".spec.template.spec.containers[0]"
-    pods = f"NAME:.metadata.name,NOW:{state}.state.waiting.reason,"
-    pods += f"LAST:{state}.lastState.terminated.reason"
-    sets = f"IMAGE:{spec}.image,MEMORY:{spec}.resources.limits.memory,PODS:.spec.replicas"
-    model.play(
-        [list_pods("shop", pods), bash("kubectl get deployment checkout -n shop")],
-        [
-            (
-                "kubernetes_tabular_query",
-                {"kind": "replicasets", "columns": sets, "namespace": "shop"},
-            )
-        ],
-        ANSWER,
-    )
+    stage(Scene(cluster, kubelet, "shop"))
+    record_cluster(cluster, kubelet)
+    last_end = "LAST:.status.containerStatuses[0].lastState.terminated.reason"
+    model.play([list_pods("shop", f"NAME:.metadata.name,{last_end}")], ANSWER)
     ask = {"ask": "Why is checkout in shop crash-looping?", "stream": True}
     headers = {"Accept": "text/event-stream"}
     stream = requests.post(f"{holmes.url}/api/chat", json=ask, headers=headers, timeout=120).text
-    for word in ("OOMKilled", "128Mi", "512Mi", "0/12"):
-        assert word in model.tool_output
-    RECORDING.write_text("\n".join(map(trimmed, stream.split("\n"))))
+    assert model.tool_output.count("OOMKilled") == REPLICAS
+    (FOLDER / "holmes.sse").write_text("\n".join(map(trimmed, stream.split("\n"))))

@@ -1,5 +1,6 @@
 //! `demo`: a whole relay on loopback, given an incident or one body. It needs no other service and sends no mail.
 
+mod cluster;
 mod recording;
 
 use std::{
@@ -15,7 +16,7 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 use url::Url;
 
-use self::recording::Story;
+use self::{cluster::Recorded, recording::Story};
 use super::{
     alerts,
     check::probe_holmes,
@@ -31,7 +32,8 @@ use crate::{
     holmes::{Endpoint, Holmes},
     http::LimitsConfig,
     notify::http::{self, describe},
-    pipeline::{Forecaster, Receipt, Relay},
+    pipeline::{Forecaster, Investigator, Receipt, Relay},
+    report::{Change, Facts},
     text::one_line,
 };
 
@@ -66,14 +68,16 @@ pub struct Demo {
 
 impl Demo {
     pub async fn run(self) -> anyhow::Result<()> {
-        let story = recording::story()?;
+        let recorded = Recorded::load()?;
+        let story = recording::story(recorded.pods());
         let body = self.body.as_deref().map(own_body).transpose()?;
         let stop_signal = stop_signal()?;
         // The store goes when the demo ends, and the mail stays.
         let scratch = tempfile::Builder::new().prefix("holmes-relay-store-").tempdir()?;
         let mut kept = tempfile::Builder::new().prefix("holmes-relay-demo-").tempdir()?;
         let config = self.config(scratch.path(), kept.path()).await?;
-        let running = Running::start(&config).await?;
+        let cluster = body.is_none().then(|| recorded.serve());
+        let running = Running::start_with(&config, async { Ok(cluster) }).await?;
         let show = async {
             match &body {
                 Some(body) => self.walk_through(&running, body, None, kept.path()).await?,
@@ -109,6 +113,7 @@ impl Demo {
             "admin": {"listen": "127.0.0.1:0"},
             "store": {"path": scratch.join("data"), "min_free_bytes": 1 << 20},
             "switch": {"file": switch},
+            "facts": {"enabled": self.body.is_none()},
             "grouping": {"wait": "0s", "resolve_after": "0s"},
             "mail": {"from": "holmes@example.com", "domain": "example.com", "default_to": "sre@example.com", "directory": mail},
         });
@@ -153,7 +158,7 @@ impl Demo {
                 "\nNo alert in it is firing and worth investigating, so there is no run and no mail.",
             )?);
         }
-        show_prompts(relay, body, folder)?;
+        show_prompts(relay, body, folder).await?;
         step("holmes", &self.engine())?;
         let status = settled(relay).await?;
         let reports = show_results(relay, &status, self.holmes_url.is_some())?;
@@ -252,14 +257,22 @@ fn counts(Receipt { queued, duplicate, resolved, skipped, .. }: &Receipt) -> Str
     format!("{queued} queued, {duplicate} duplicate, {resolved} resolved, {skipped} skipped")
 }
 
-fn show_prompts(relay: &Relay, body: &str, folder: &Path) -> anyhow::Result<()> {
+async fn show_prompts(relay: &Relay, body: &str, folder: &Path) -> anyhow::Result<()> {
     let settings = relay.settings();
     let mut forecaster = Forecaster::new(&settings);
     forecaster.add(settings.reduce(Body::parse(body)?, None));
     let batches = forecaster.finish()?.batches;
     for (number, batch) in (1..=MAX_LISTED).zip(&batches) {
         let name = format!("prompt-{number}.txt");
-        fs::write(folder.join(&name), batch.prompt(&settings))?;
+        let investigator = Investigator {
+            settings: &settings,
+            holmes: &Holmes::new(),
+            cluster: relay.cluster.get(),
+        };
+        let (facts, _) = investigator.observe(&batch.owner, &batch.subjects).await;
+        facts.iter().take(1).try_for_each(show_evidence)?;
+        let runbooks = settings.runbooks_for(&batch.subjects);
+        fs::write(folder.join(&name), settings.prompt(&batch.job(&settings, &runbooks, &facts)))?;
         let scope = settings
             .policy
             .scope(&batch.owner)
@@ -267,6 +280,20 @@ fn show_prompts(relay: &Relay, body: &str, folder: &Path) -> anyhow::Result<()> 
         step("prompt", &format!("{}; {scope} ({name})", alerts::title(&batch.subjects)))?;
     }
     Ok(unlisted("prompt", batches.len())?)
+}
+
+fn show_evidence(facts: &Facts) -> std::io::Result<()> {
+    for rollout in &facts.rollouts {
+        let changes: Vec<_> = rollout.changes.iter().map(Change::with_values).collect();
+        step(
+            "changed",
+            &format!("{}: {}", rollout.headline(facts.read_at, None), changes.join("; ")),
+        )?;
+    }
+    let mut last_words = facts.logs.iter().filter_map(|log| log.entries.last());
+    last_words.try_for_each(|entry| {
+        step("log", &format!("the run that ended last wrote: {}", entry.text))
+    })
 }
 
 /// Waits until every subject has been seen through and its mail written.

@@ -9,7 +9,6 @@ use axum::{
     http::header::CONTENT_TYPE,
     routing::{get, post},
 };
-use regex::Regex;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -35,7 +34,7 @@ pub struct Story {
     pub resolution: String,
 }
 
-pub fn story() -> anyhow::Result<Story> {
+pub fn story(pods: BTreeSet<&str>) -> Story {
     let starts_at = Time::now().before(15 * MINUTE);
     let alert = |alertname, (label, name): (&str, &str), summary| {
         json!({
@@ -46,8 +45,6 @@ pub fn story() -> anyhow::Result<Story> {
             "generatorURL": "https://prometheus.example.com/alerts",
         })
     };
-    let pod_name = Regex::new(r"checkout-[a-z0-9]{6,10}-[a-z0-9]{5}")?;
-    let pods: BTreeSet<_> = pod_name.find_iter(STREAM).map(|pod| pod.as_str()).collect();
     let rollout: Vec<_> = pods
         .into_iter()
         .map(|pod| alert("KubePodCrashLooping", ("pod", pod), "Pod is crash looping."))
@@ -64,7 +61,7 @@ pub fn story() -> anyhow::Result<Story> {
         json!({"version": "4", "externalURL": "https://alertmanager.example.com", "alerts": alerts})
             .to_string()
     };
-    Ok(Story { rollout: body(&rollout), errors: body(&errors), resolution: body(&resolution) })
+    Story { rollout: body(&rollout), errors: body(&errors), resolution: body(&resolution) }
 }
 
 /// Starts the server on loopback, for as long as the process lives, and gives its address.

@@ -7,7 +7,7 @@ mod token;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, Once},
+    sync::{Arc, Mutex},
 };
 
 use axum::{Router, body::Bytes, extract::Query, http::Uri, response::Response};
@@ -39,8 +39,7 @@ fn cluster(
         }
     };
     let client = kube::Client::new(Router::new().fallback(handler), "default");
-    let config = Arc::new(kube::Config::new("http://127.0.0.1:1".parse().unwrap()));
-    (Cluster { client, config, refusal_logged: Arc::new(Once::new()) }, log)
+    (Cluster::with_client(client), log)
 }
 
 fn respond(status: u16, body: impl ToString) -> Option<Response> {
