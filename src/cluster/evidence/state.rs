@@ -174,6 +174,7 @@ pub async fn of_alerted_object(api: &Api<'_>, subject: &Subject) -> Option<Strin
     let (spec, status) = (object.spec(), object.status());
     let parts = vec![
         if_set(&status["currentReplicas"], "{} replicas"),
+        if_set(&spec["minReplicas"], "at least {}"),
         if_set(&spec["maxReplicas"], "at most {}"),
         if_set(&metrics(&spec["metrics"], "target"), "target {}"),
         if_set(&metrics(&status["currentMetrics"], "current"), "now {}"),

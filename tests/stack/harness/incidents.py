@@ -569,7 +569,7 @@ def failing_sidecar(scene: Scene) -> Alert:
 @incident("archive", "activeDeadlineSeconds 600", "DeadlineExceeded", "its pods are gone")
 def job_past_its_deadline(scene: Scene) -> Alert:
     """The Job ran past its deadline of 600 s, and its pod is gone."""
-    spec = job_spec(scene, "compact") | {"activeDeadlineSeconds": 600}
+    spec: Object = job_spec(scene, "compact") | {"activeDeadlineSeconds": 600}
     spec["template"]["spec"]["restartPolicy"] = "OnFailure"
     scene.create("Job", "compact", spec=spec)
     scene.run(scene.new_pod("compact"))
@@ -680,7 +680,7 @@ def heap_above_the_limit_then_a_restart(scene: Scene) -> Alert:
     return crash_looping(scene, pod)
 
 
-@incident("ingest", "at most 2", "Service Unavailable")
+@incident("ingest", "at least 2; at most 2", "Service Unavailable")
 def autoscaler_at_its_limit(scene: Scene) -> Alert:
     """The workers retry a sink that answers 503, which keeps their CPU and the autoscaler at the limit."""
     pods = scene.deploy("workers")
