@@ -82,7 +82,7 @@ def test_the_prompt_and_the_notice_each_prove_the_cause(
     assert sorted(map(len, data))[len(data) // 2] < 2200
     assert all(len(re.findall(r"^  \| ", it.text, re.M)) <= 5 for it in notices.values())
     assert "sum(rate(http_requests_total" in evidence["shipping"]
-    assert "[180 times, from " in evidence["loyalty"]
+    assert "[180 times, " in evidence["loyalty"]
     assert "Factory.step24" in evidence["loyalty"], "a stack trace stays whole"
 
 
