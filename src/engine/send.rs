@@ -25,6 +25,8 @@ use crate::{
 
 /// Keeps one claim short when many deliveries turn out to have to wait.
 const MAX_DEFERRED: usize = 200;
+/// Of one incident, in an operators' digest.
+const RESULTS_A_DIGEST: usize = 100;
 const TURNS_A_READ: usize = 200;
 
 #[derive(Clone, Debug)]
@@ -187,18 +189,27 @@ fn compose_drafts(
     let mut subjects: usize = envelope.messages.iter().map(|it| it.subjects.len()).sum();
     let is_in_lines = storm::is_operators(tx.policy, &delivery.destination);
     tx.prefetch(delivery.drafts.iter().map(|(id, _)| Incident::key(*id)))?;
+    let is_storm = is_in_lines && storm::is_digesting(tx, &delivery.destination)?;
+    // An earlier attempt lists a draft once for each of its messages.
+    delivery.drafts.dedup();
     for (id, destination) in std::mem::take(&mut delivery.drafts) {
         let Some(mut incident) = tx.get(&Incident::key(id))? else { continue };
-        let recipient = incident.recipient(&destination).clone();
-        if let Some((message, statement)) = compose(tx, &incident, &recipient, switch)?
-            && (subjects == 0
-                || is_in_lines
-                || subjects + message.subjects.len() <= outbox::room(&delivery.destination))
-        {
+        let mut recipient = incident.recipient(&destination).clone();
+        // One result for each digest would go on for hours after a storm of them.
+        let results = if is_storm { recipient.unsent.len().clamp(1, RESULTS_A_DIGEST) } else { 1 };
+        for _ in 0..results {
+            let Some((message, statement)) = compose(tx, &incident, &recipient, switch)? else {
+                break;
+            };
+            let room = outbox::room(&delivery.destination);
+            if !is_in_lines && subjects > 0 && subjects + message.subjects.len() > room {
+                break;
+            }
             subjects += message.subjects.len();
+            recipient.record(&statement);
             composed.messages.push(message);
             composed.statements.push(statement);
-            delivery.drafts.push((id, destination));
+            delivery.drafts.push((id, destination.clone()));
             if is_in_lines && composed.messages.len() > 1 {
                 // At once, since hundreds of whole reports would not fit in memory.
                 storm::abridge_drafts(delivery, &mut composed.messages);
@@ -207,6 +218,7 @@ fn compose_drafts(
     }
     if envelope.messages.is_empty() {
         delivery.threads = delivery.drafts.iter().map(|(id, _)| *id).collect();
+        delivery.threads.dedup();
     }
     Ok(composed)
 }

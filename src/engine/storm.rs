@@ -89,6 +89,11 @@ pub fn must_wait(tx: &mut Tx, digest: &Delivery) -> Result<Option<Time>> {
     })
 }
 
+/// Whether the inbox's latest mail is a digest.
+pub fn is_digesting(tx: &mut Tx, destination: &Destination) -> Result<bool> {
+    Ok(tx.get(&inbox_key(destination))?.is_some_and(|inbox| inbox.digests > 0))
+}
+
 /// Records whether the inbox is known to take mail.
 pub fn set_doubt(tx: &mut Tx, destination: &Destination, is_doubted: bool) -> Result<()> {
     let key = inbox_key(destination);

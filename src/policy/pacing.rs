@@ -101,7 +101,7 @@ pub struct Inbox {
     /// A mail has been refused since this inbox last took one, so the server may be refusing all.
     pub is_doubted: bool,
     /// Since its last single.
-    digests: u32,
+    pub digests: u32,
     /// How many messages each tenant has in the next digest.
     lines: BTreeMap<Tenant, usize>,
 }

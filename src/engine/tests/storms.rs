@@ -144,6 +144,23 @@ async fn what_has_resolved_while_its_digest_waited_is_not_said_to_fire() {
 }
 
 #[tokio::test]
+async fn all_waiting_reports_of_one_incident_go_in_one_digest_however_often_it_is_tried() {
+    let world = begun(&format!("{REDIRECT}grouping: {{wait: 0s, join_within: 0s}}\n")).await;
+    for name in ["A", "B", "C"] {
+        let labels = [("alertname", name), ("namespace", "pay"), ("deployment", "api")];
+        world.fire(&Subject::example(&labels)).await;
+        assert_eq!(world.work().await, 1);
+    }
+    world.wait(MINUTE);
+    let attempt = world.attempt().await.unwrap();
+    world.settle(&attempt, Sent::Retry { reply: "451 later".into(), after: None }).await;
+    world.wait(MINUTE);
+    let [digest] = &world.deliver().await[..] else { panic!("one digest is sent") };
+    assert_eq!(digest.messages.iter().filter(|it| it.report.is_some()).count(), 3);
+    assert_eq!(world.engine.status().await.unwrap().waiting_deliveries, 0);
+}
+
+#[tokio::test]
 async fn one_tenants_flood_does_not_delay_anothers_line() {
     let config = "grouping: {wait: 0s, max_subjects: 1}\nroutes: [{matchers: [], action: plain}]";
     let world = World::new(&format!("{REDIRECT}{config}")).await;
