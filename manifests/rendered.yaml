@@ -429,6 +429,23 @@ data:
               "legendFormat": "{{code}}"
             }
           ]
+        },
+        {
+          "id": 19,
+          "type": "state-timeline",
+          "title": "Problems",
+          "description": "The relay's overview page says what each affects and what to do.",
+          "gridPos": {"x": 0, "y": 36, "w": 24, "h": 8},
+          "datasource": {"uid": "$datasource"},
+          "fieldConfig": {"defaults": {"noValue": "None", "color": {"mode": "fixed", "fixedColor": "red"}}},
+          "options": {"showValue": "never", "legend": {"showLegend": false}},
+          "targets": [
+            {
+              "refId": "A",
+              "expr": "max by (kind) (holmes_relay_problem{namespace=~'$namespace'}) == 1",
+              "legendFormat": "{{kind}}"
+            }
+          ]
         }
       ]
     }
@@ -657,7 +674,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: A delivery has waited for over 30 minutes.
-            description: A mail server, Slack or a webhook is not taking messages. The relay's log has its reply.
+            description: A mail server, Slack or a webhook is not taking messages. The relay's overview page has its reply.
         - alert: HolmesRelayHolmesFailing
           expr: max by (namespace, job) (holmes_relay_holmes_failing{namespace="holmes", job="holmes-react"}) == 1
           for: 15m
@@ -686,6 +703,111 @@ spec:
           annotations:
             summary: The config names a model that Holmes does not have.
             description: Holmes uses its default model instead, at that model's price.
+        - alert: HolmesRelayDeliveriesGivenUp
+          expr: max by (namespace, job) (holmes_relay_problem{namespace="holmes", job="holmes-react", kind="deliveries_given_up"}) == 1
+          for: 0m
+          labels: {severity: warning}
+          annotations:
+            summary: "Messages were given up, and reached nobody."
+            description: The relay's overview page and /api/v1/status say what it affects and what to do.
+        - alert: HolmesRelayDeliveriesFailing
+          expr: max by (namespace, job) (holmes_relay_problem{namespace="holmes", job="holmes-react", kind="deliveries_failing"}) == 1
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "A mail server, Slack or a webhook is not taking messages."
+            description: The relay's overview page and /api/v1/status say what it affects and what to do.
+        - alert: HolmesRelayToolsFailing
+          expr: max by (namespace, job) (holmes_relay_problem{namespace="holmes", job="holmes-react", kind="tools_failing"}) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "Holmes's tools are failing, so runs are paid for and find nothing."
+            description: The relay's overview page and /api/v1/status say what it affects and what to do.
+        - alert: HolmesRelayBudgetSpent
+          expr: max by (namespace, job) (holmes_relay_problem{namespace="holmes", job="holmes-react", kind="budget_spent"}) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "The budget is spent, so even critical alerts get no report."
+            description: The relay's overview page and /api/v1/status say what it affects and what to do.
+        - alert: HolmesRelayRecordsSetAside
+          expr: max by (namespace, job) (holmes_relay_problem{namespace="holmes", job="holmes-react", kind="records_set_aside"}) == 1
+          for: 0m
+          labels: {severity: warning}
+          annotations:
+            summary: "Stored records could not be read."
+            description: The relay's overview page and /api/v1/status say what it affects and what to do.
+        - alert: HolmesRelayQueueShareFull
+          expr: max by (namespace, job) (holmes_relay_problem{namespace="holmes", job="holmes-react", kind="queue_share_full"}) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "A namespace has filled its share of the queue."
+            description: The relay's overview page and /api/v1/status say what it affects and what to do.
+        - alert: HolmesRelayNoisyLabel
+          expr: max by (namespace, job) (holmes_relay_problem{namespace="holmes", job="holmes-react", kind="noisy_label"}) == 1
+          for: 5m
+          labels: {severity: info}
+          annotations:
+            summary: "A label multiplies an alert's subjects."
+            description: The relay's overview page and /api/v1/status say what it affects and what to do.
+        - alert: HolmesRelayRecipientRefused
+          expr: max by (namespace, job) (holmes_relay_problem{namespace="holmes", job="holmes-react", kind="recipient_refused"}) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "A recipient is refused, so its messages go to the operators."
+            description: The relay's overview page and /api/v1/status say what it affects and what to do.
+        - alert: HolmesRelayQueueOld
+          expr: max by (namespace, job) (holmes_relay_problem{namespace="holmes", job="holmes-react", kind="queue_old"}) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "Alerts have waited over 15 minutes for their turn."
+            description: The relay's overview page and /api/v1/status say what it affects and what to do.
+        - alert: HolmesRelayBudgetLow
+          expr: max by (namespace, job) (holmes_relay_problem{namespace="holmes", job="holmes-react", kind="budget_low"}) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "Only the reserve for critical alerts is left of the budget."
+            description: The relay's overview page and /api/v1/status say what it affects and what to do.
+        - alert: HolmesRelayOwnerBudgetSpent
+          expr: max by (namespace, job) (holmes_relay_problem{namespace="holmes", job="holmes-react", kind="owner_budget_spent"}) == 1
+          for: 5m
+          labels: {severity: info}
+          annotations:
+            summary: "A namespace, team or route has spent its budget."
+            description: The relay's overview page and /api/v1/status say what it affects and what to do.
+        - alert: HolmesRelayRunsPrevented
+          expr: max by (namespace, job) (holmes_relay_problem{namespace="holmes", job="holmes-react", kind="runs_prevented"}) == 1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "The set-up keeps an owner from getting reports."
+            description: The relay's overview page and /api/v1/status say what it affects and what to do.
+        - alert: HolmesRelayEvidenceRefused
+          expr: max by (namespace, job) (holmes_relay_problem{namespace="holmes", job="holmes-react", kind="evidence_refused"}) == 1
+          for: 15m
+          labels: {severity: info}
+          annotations:
+            summary: "The API server refuses the relay evidence."
+            description: The relay's overview page and /api/v1/status say what it affects and what to do.
+        - alert: HolmesRelaySlackNotThreading
+          expr: max by (namespace, job) (holmes_relay_problem{namespace="holmes", job="holmes-react", kind="slack_not_threading"}) == 1
+          for: 15m
+          labels: {severity: info}
+          annotations:
+            summary: "Slack messages cannot join their alert's thread."
+            description: The relay's overview page and /api/v1/status say what it affects and what to do.
+        - alert: HolmesRelayRunbooksSkipped
+          expr: max by (namespace, job) (holmes_relay_problem{namespace="holmes", job="holmes-react", kind="runbooks_skipped"}) == 1
+          for: 10m
+          labels: {severity: info}
+          annotations:
+            summary: "A runbook has a fault, and is left out."
+            description: The relay's overview page and /api/v1/status say what it affects and what to do.
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -30,6 +30,7 @@ pub struct Metrics {
     pub wasted_tool_calls: Counter,
     toolset_uses: Family<[(&'static str, String); 1], Counter>,
     toolsets: Mutex<HashSet<String>>,
+    pub problem: Family<[(&'static str, &'static str); 1], Gauge>,
     pub switch_on: Gauge,
     pub switch_readable: Gauge,
     pub store_up: Gauge,
@@ -125,6 +126,7 @@ impl Metrics {
             ),
             toolset_uses: add(r, "toolset_uses", "Runs that used a toolset"),
             toolsets: Mutex::default(),
+            problem: add(r, "problem", "1 while the overview shows a problem of this kind"),
             switch_on: add(r, "switch_on", "1 while the switch says on"),
             switch_readable: add(r, "switch_readable", "1 while the switch can be read"),
             store_up: add(r, "store_up", "1 while the store works"),
@@ -134,7 +136,7 @@ impl Metrics {
             holmes_failing: add(
                 r,
                 "holmes_failing",
-                "1 while the relay backs off from a Holmes or model",
+                "1 while a Holmes or its model is unreachable or failing",
             ),
             waiting_deliveries: add(r, "waiting_deliveries", "Messages not yet accepted"),
             oldest_delivery_age: add(

@@ -56,6 +56,7 @@ const COMMANDS: &[&[&str]] = &[
     &["why", "workload=~app.*777"],
     &["why", "workload=~.*nothing.*"],
     &["why", "nothing"],
+    &["why", "certificate"],
     &["why", "container=nothing"],
     &["cost"],
     &["cost", "--by", "namespace"],
@@ -67,6 +68,9 @@ const PAGES: &[&str] = &[
     "/investigations",
     "/investigations?before=100",
     "/investigations?q=nothing",
+    "/investigations?q=memory",
+    "/investigations?q=certificate",
+    "/investigations?delivery=undelivered",
     "/investigations/7",
     "/why?q=team-7",
     "/why?q=nothing",
@@ -81,6 +85,9 @@ pub async fn run() -> Result<()> {
     let holmes = Holmes::holding().await?;
     let relay = Relay::start_in(folder, holmes.address, json!({})).await?;
     let (url, client) = (format!("http://{}", relay.admin), client()?);
+
+    let oldest = client.get(format!("{url}/investigations?q=certificate")).send().await?;
+    ensure!(oldest.text().await?.contains("expired certificate"), "the search missed a cause");
 
     println!("| command or page | median |");
     for command in COMMANDS {
@@ -129,8 +136,9 @@ async fn fill(path: &Path, count: usize) -> Result<()> {
                 break;
             }
             investigated += claims.len();
-            let finished =
-                claims.iter().map(|it| engine.finish(it.lease.id, End::Answered, findings()));
+            let finished = claims
+                .iter()
+                .map(|it| engine.finish(it.lease.id, End::Answered, findings(it.lease.id)));
             try_join_all(finished).await?;
         }
         let mail = Channel::of(&settings.policy.all_operators()[0]);
@@ -167,7 +175,9 @@ fn subjects(settings: &Settings, numbers: std::ops::Range<usize>) -> Result<Vec<
     Ok(reduced.subjects.iter().map(|draft| settings.subject_of(draft)).collect())
 }
 
-fn findings() -> Findings {
+/// Only the oldest cause has the word `certificate`, so a search for that reads all of history.
+fn findings(id: u64) -> Findings {
+    let fault = if id == 1 { "has an expired certificate" } else { "runs out of memory" };
     let call = |(toolset, status): (&str, _)| Call {
         tool: "query".into(),
         toolset: toolset.into(),
@@ -178,7 +188,9 @@ fn findings() -> Findings {
     let calls = [("kubernetes/core", CallStatus::Ok), ("grafana/loki", CallStatus::Empty)];
     let report = Report {
         verdict: Verdict {
-            cause: "The container runs out of memory while it loads its cache.".into(),
+            cause: format!(
+                "The container {fault} while it loads its cache, since revision {id} was rolled out."
+            ),
             evidence: "- It was `OOMKilled` at its limit of 256Mi.\n".repeat(10),
             ..Verdict::default()
         },

@@ -14,7 +14,7 @@ use crate::{
 
 const EXAMPLES: &str = r#"Examples:
   holmes-relay why namespace=shop
-  holmes-relay why cart
+  holmes-relay why shop/cart
   holmes-relay why pod=cart-7d9f8b6c5d-2xk9p
   holmes-relay why 'alertname=~"KubePod.*"' severity=critical"#;
 
@@ -22,7 +22,7 @@ const EXAMPLES: &str = r#"Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Why {
-    /// A matcher on alertname, namespace, workload, pod or any label; or a part of such a name
+    /// A matcher on alertname, namespace, workload, pod or any label; or a part of such a name or of a cause, or an id
     #[arg(value_name = "MATCHER")]
     terms: Vec<String>,
     /// The most subjects to explain, latest first
@@ -50,11 +50,7 @@ fn as_text(why: &history::Why) -> String {
     let mut shown = HashSet::new();
     let mut parts: Vec<_> = why.subjects.iter().map(|it| explanation(it, &mut shown)).collect();
     if parts.is_empty() {
-        parts.push(
-            "No alert that matches is on record. If one has fired lately, check that Alertmanager routes it \
-             to the relay and that it is not silenced or inhibited.\n"
-                .into(),
-        );
+        parts.extend(why.nothing_found.as_ref().map(|text| format!("{text}\n")));
     }
     parts.push(why.caveats.join("\n"));
     parts.join("\n")

@@ -6,7 +6,7 @@ use super::{
     noisy_labels,
     records::{
         DayTotals, DownNode, Findings, FullQueue, Incident, Investigation, LabelValues,
-        LatestIncident, Member, NoisyLabel, NoteAge, Schedule, Standing, Thread,
+        LatestIncident, Member, NoisyLabel, NoteAge, Schedule, Standing, Streak, Thread,
     },
     search_index, send, tally,
     toolsets::ToolsetDay,
@@ -48,6 +48,7 @@ pub fn expire(tx: &mut Tx, Cursor(from): Cursor) -> Result<Option<Cursor>> {
         incident.members.iter().for_each(|member| tx.delete(Member::key(incident.id, member)));
     })?;
     pass.over(|latest: &LatestIncident| now.since(latest.updated) > memory + DAY)?;
+    pass.over(|streak: &Streak| streak.has_faded(now))?;
     // A count that is left when nothing is queued is of a record that was set aside.
     pass.over(|it: &Standing| (it.queued == 0 || is_queue_empty) && now.since(it.updated) > DAY)?;
     pass.over(|_: &FullQueue| is_queue_empty)?;

@@ -5,9 +5,14 @@ use super::{
     context::Tx,
     incidents, outbox,
     queue::Arrivals,
+    receipts,
     reconcile::reconcile,
     record,
-    records::{Incident, Investigation, LaneName, Member, Schedule, Statement, life_key},
+    records::{
+        ActionTaken, Incident, Investigation, LaneName, Member, OperatorAction, Schedule,
+        Statement, life_key,
+    },
+    search_index,
 };
 use crate::{
     alert::{Severity, Subject},
@@ -62,6 +67,11 @@ pub fn resend(tx: &mut Tx, id: u64, release: bool) -> Result<Result<Vec<Destinat
     let added: Vec<_> =
         audience.iter().filter(|it| !investigation.told.contains(it)).cloned().collect();
     investigation.told.extend(added);
+    receipts::expect(tx, &mut investigation, &audience)?;
+    if release {
+        investigation.cause = message.analysis.map(|it| it.cause).unwrap_or_default();
+        search_index::add(tx, &investigation)?;
+    }
     if investigation.reason() == Some(Reason::Withheld) {
         let mut operators = tx.policy.all_operators();
         let whole = investigation.operators_message(&findings, tx.now);
@@ -69,15 +79,11 @@ pub fn resend(tx: &mut Tx, id: u64, release: bool) -> Result<Result<Vec<Destinat
         operators.retain(|operator| !audience.contains(operator));
         audience.extend(operators);
     }
-    investigation.note(
-        tx.now,
-        if release {
-            "An operator released the report to its owner."
-        } else {
-            "An operator sent it again."
-        },
-    );
-    tx.put(Investigation::key(id), &investigation)?;
+    save_action(
+        tx,
+        investigation,
+        if release { OperatorAction::Release } else { OperatorAction::Resend },
+    )?;
     Ok(Ok(tx.policy.redirect_to.clone().map_or(audience, |trial| vec![Destination::Mail(trial)])))
 }
 
@@ -128,7 +134,7 @@ fn record_resend(
 
 /// Queues an investigation's subjects again whatever their windows say, and returns how many.
 pub fn retry(tx: &mut Tx, id: u64, switch: &Switch) -> Result<Result<usize, Declined>> {
-    let Some(mut investigation) = tx.get(&Investigation::key(id))? else {
+    let Some(investigation) = tx.get(&Investigation::key(id))? else {
         return Ok(Err(Declined::Unknown(id)));
     };
     if !switch.allows(&investigation.lane.owner) {
@@ -145,9 +151,25 @@ pub fn retry(tx: &mut Tx, id: u64, switch: &Switch) -> Result<Result<usize, Decl
     if queued == 0 {
         return Ok(Err(Declined::Busy));
     }
-    investigation.note(tx.now, "An operator asked for a new investigation.");
-    tx.put(Investigation::key(id), &investigation)?;
-    Ok(Ok(queued))
+    save_action(tx, investigation, OperatorAction::Retry).map(|()| Ok(queued))
+}
+
+fn save_action(
+    tx: &mut Tx,
+    mut investigation: Investigation,
+    action: OperatorAction,
+) -> Result<()> {
+    let (at, last_investigation) = (tx.now, tx.counters.last_investigation);
+    let times = investigation.times_taken(action).saturating_add(1);
+    investigation.actions.retain(|earlier| earlier.action != action);
+    investigation.actions.push(ActionTaken { action, at, times, last_investigation });
+    let event = match action {
+        OperatorAction::Resend => "An operator sent it again.",
+        OperatorAction::Release => "An operator released the report to its owner.",
+        OperatorAction::Retry => "An operator asked for a new investigation.",
+    };
+    investigation.note(at, event);
+    tx.put(Investigation::key(investigation.id), &investigation)
 }
 
 /// Queues a check for its scheduled time `slot`, unless this or another replica already has or its last run has

@@ -1,6 +1,7 @@
 //! The rules for subjects, incidents, the queue, budgets and the outbox. Each operation runs in one transaction, and
 //! [`Engine`] is their async face.
 
+mod actions;
 mod admit;
 mod budgets;
 mod claim;
@@ -22,18 +23,22 @@ mod outbox;
 mod overdue;
 mod placement;
 mod queue;
+mod receipts;
 mod reconcile;
 mod record;
 pub mod records;
 mod refusal;
 mod rehearsal;
+mod savings;
 pub mod search_index;
 mod selection;
 mod send;
 mod shared_causes;
 pub mod shares;
+mod signs;
 mod status;
 mod storm;
+mod streaks;
 mod tables;
 mod tally;
 #[cfg(test)]
@@ -54,6 +59,7 @@ pub use self::{
     rehearsal::rehearse,
     selection::Claim,
     send::Attempt,
+    signs::{Shortage, Signs},
     status::{DeliveryFault, Status},
     tally::Tally,
     truth::Truth,

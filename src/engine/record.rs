@@ -9,7 +9,7 @@ use super::{
         DayTotals, Dimension, Findings, Incident, Investigation, LaneName, Lease, Outcome, Totals,
         Waiting, next,
     },
-    search_index, toolsets,
+    savings, search_index, streaks, toolsets,
 };
 use crate::{alert::Subject, report::Audit, store::Result};
 
@@ -75,10 +75,12 @@ pub fn dropped(
 
 pub fn save(tx: &mut Tx, investigation: &Investigation, findings: &Findings) -> Result<()> {
     tx.put(Findings::key(investigation.id), findings)?;
+    streaks::learn_from(tx, investigation, findings)?;
     index(tx, investigation)
 }
 
 pub fn index(tx: &mut Tx, investigation: &Investigation) -> Result<()> {
+    savings::add(tx, investigation)?;
     search_index::add(tx, investigation)?;
     tx.put(Investigation::key(investigation.id), investigation)
 }
@@ -111,15 +113,26 @@ pub fn add_to_totals(tx: &mut Tx, run: &Investigation, findings: &Findings) -> R
     let no_calls = Audit::default();
     let audit = findings.report.as_ref().map_or(&no_calls, |report| &report.audit);
     let share = |shares| Totals::of_run(run.usage.unwrap_or_default(), audit, shares);
-    add(tx, Dimension::Day, "", share(1))?;
-    let namespace = run.lane.owner.namespace.as_deref().unwrap_or_default();
-    for (dimension, value) in Dimension::of_lane(tx.policy, &run.lane.owner, &run.lane.route) {
-        add(tx, dimension, &value, share(1))?;
-    }
-    toolsets::add(tx, namespace, audit)?;
-    add(tx, Dimension::Model, run.model.as_deref().unwrap_or_default(), share(1))?;
+    toolsets::add(tx, run.lane.owner.namespace.as_deref().unwrap_or_default(), audit)?;
     let alerts: BTreeSet<_> = run.subjects.iter().map(Subject::alertname).collect();
-    alerts.iter().try_for_each(|alert| add(tx, Dimension::Alert, alert, share(alerts.len())))
+    add_all(tx, run, share(1), alerts.iter().map(|alert| (*alert, share(alerts.len()))))
+}
+
+/// Adds to each row that an investigation counts in.
+pub fn add_all<'a>(
+    tx: &mut Tx,
+    Investigation { lane, model, usage, .. }: &Investigation,
+    totals: Totals,
+    mut by_alert: impl Iterator<Item = (&'a str, Totals)>,
+) -> Result<()> {
+    add(tx, Dimension::Day, "", totals)?;
+    for (dimension, value) in Dimension::of_lane(tx.policy, &lane.owner, &lane.route) {
+        add(tx, dimension, &value, totals)?;
+    }
+    let of_route = tx.policy.model(tx.policy.routes.named_or_default(&lane.route));
+    let model = if usage.is_some() { model.as_deref() } else { of_route };
+    add(tx, Dimension::Model, model.unwrap_or_default(), totals)?;
+    by_alert.try_for_each(|(alert, totals)| add(tx, Dimension::Alert, alert, totals))
 }
 
 pub fn add(tx: &mut Tx, dimension: Dimension, value: &str, totals: Totals) -> Result<()> {

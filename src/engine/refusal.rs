@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Whether what `destination` refuses has nowhere else to go.
-fn is_last_resort(tx: &Tx, destination: &Destination) -> bool {
+pub fn is_last_resort(tx: &Tx, destination: &Destination) -> bool {
     tx.policy.redirect_to.is_some() || tx.policy.all_operators().contains(destination)
 }
 

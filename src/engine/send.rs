@@ -7,12 +7,12 @@ use super::{
     context::Tx,
     event::Event,
     lease::{LEASE, has_come},
-    outbox,
+    outbox, receipts,
     reconcile::{self, reconcile},
     record,
     records::{
-        Channel, Composed, Delivery, DeliveryLease, DeliveryTurn, Incident, Rendered, Thread,
-        allowance_key, envelope_key,
+        Channel, Composed, Delivery, DeliveryLease, DeliveryState, DeliveryTurn, Incident,
+        Rendered, Thread, allowance_key, envelope_key,
     },
     refusal, storm,
 };
@@ -303,6 +303,7 @@ pub fn settle(tx: &mut Tx, attempt: &Attempt, sent: Sent) -> Result<()> {
             storm::set_doubt(tx, &destination, false)?;
             remember_anchor(tx, &delivery, &attempt.envelope, anchor)?;
             close(tx, &delivery)?;
+            receipts::record(tx, (id, &attempt.envelope), DeliveryState::Delivered, None)?;
             return account(tx, attempt, "sent", &format!("was delivered to {destination}."));
         }
         Sent::Retry { reply, after } => (reply, Some(after)),
@@ -316,6 +317,9 @@ pub fn settle(tx: &mut Tx, attempt: &Attempt, sent: Sent) -> Result<()> {
     else {
         let event = refusal::divert(tx, &delivery, &attempt.envelope.messages, &reply, is_refused)?;
         close(tx, &delivery)?;
+        let is_lost = refusal::is_last_resort(tx, &destination);
+        let state = if is_lost { DeliveryState::GivenUp } else { DeliveryState::Diverted };
+        receipts::record(tx, (id, &attempt.envelope), state, Some(&reply))?;
         return account(tx, attempt, "refused", &event);
     };
     if is_refused {
@@ -327,6 +331,7 @@ pub fn settle(tx: &mut Tx, attempt: &Attempt, sent: Sent) -> Result<()> {
         tx.delete(Rendered::key(id));
     }
     outbox::schedule(tx, &Delivery { due, ..delivery })?;
+    receipts::record(tx, (id, &attempt.envelope), DeliveryState::Failing, Some(&reply))?;
     account(tx, attempt, "retried", &format!("to {destination} will be tried again: {reply}"))
 }
 

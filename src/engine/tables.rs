@@ -61,6 +61,8 @@ tables! {
     34 "paused" Paused,
     35 "followers" Followers,
     36 "composed" Composed,
+    50 "undelivered" Undelivered,
+    51 "streaks" Streak,
     40 "shared_causes" SharedCause,
     60 "named_clusters" NamedClusters,
     70 "standings" Standing,

@@ -4,6 +4,8 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    actions::LastAction,
+    deliveries::{DeliveryFilter, DeliverySummary, worst},
     incident::IncidentSummary,
     reader::{History, Pager},
     search::Search,
@@ -12,7 +14,7 @@ use super::{
 use crate::{
     alert::{Owner, Subject},
     engine::{
-        records::{Findings, Investigation, Outcome},
+        records::{DeliveryState, Findings, Investigation, OperatorAction, Outcome, Undelivered},
         search_index::{Mention, SearchIndex},
     },
     policy::Usage,
@@ -21,7 +23,7 @@ use crate::{
     time::Time,
 };
 
-const PAGES_A_READ: usize = 128;
+const PAGES_A_READ: usize = 64;
 const INVESTIGATIONS_A_READ: usize = 64;
 /// One request stops at either of these, and says where to go on.
 const MAX_LISTINGS: usize = 500_000;
@@ -42,15 +44,34 @@ pub struct Summary {
     pub model: Option<String>,
     pub usage: Option<Usage>,
     pub subjects: Vec<Name>,
+    /// An operator gave its withheld report to its owner.
+    pub is_released: bool,
+    /// The worst state of `deliveries`; none if it had nothing to send.
+    pub delivery: Option<DeliveryState>,
+    pub deliveries: Vec<DeliverySummary>,
 }
 
-impl From<&Investigation> for Summary {
-    fn from(investigation: &Investigation) -> Self {
+/// What a list keeps of all that a search finds.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Filter {
+    /// A name in [`Outcome`].
+    pub outcome: Option<&'static str>,
+    pub delivery: Option<DeliveryFilter>,
+}
+
+impl Summary {
+    fn new(investigation: &Investigation, deliveries: Vec<DeliverySummary>) -> Self {
         Self {
+            is_released: investigation.is_released,
+            delivery: worst(&deliveries).map(|delivery| delivery.state),
+            deliveries,
             id: investigation.id,
             incident_id: investigation.incident,
             outcome: <&str>::from(&investigation.outcome).into(),
-            result: timeline::result(investigation),
+            result: match investigation.is_released {
+                true => investigation.cause.clone(),
+                false => timeline::result(investigation),
+            },
             owner: investigation.lane.owner.clone(),
             started: investigation.started,
             ended: investigation.ended,
@@ -88,44 +109,25 @@ pub struct Detail {
     pub report: Option<Report>,
     pub can_resend: bool,
     pub can_release: bool,
-}
-
-impl Detail {
-    /// `others` are the moments of its incident that are not its own.
-    fn new(
-        investigation: Investigation,
-        findings: Findings,
-        incident: Option<IncidentSummary>,
-        others: Vec<Moment>,
-    ) -> Self {
-        let mut timeline = timeline::of(&investigation, Some(&findings), None);
-        timeline.extend(others);
-        timeline.sort_by_key(|moment| moment.at);
-        Self {
-            summary: (&investigation).into(),
-            can_resend: investigation.has_message(),
-            can_release: investigation.is_releasable(&findings),
-            route: investigation.lane.route,
-            scope: investigation.scope,
-            recipients: investigation.told.iter().map(ToString::to_string).collect(),
-            incident,
-            timeline,
-            alerts: investigation.subjects,
-            prompt: findings.prompt,
-            facts: findings.facts,
-            report: findings.report,
-        }
-    }
+    pub last_action: Option<LastAction>,
+    /// How often an operator has resent it, and retried it.
+    pub resends: u32,
+    pub retries: u32,
 }
 
 /// The pages that a search has to read, newest first.
 enum IndexPages {
     All(Pager<SearchIndex>),
     Mentioning(Pager<Mention>),
+    Undelivered(Pager<Undelivered>),
 }
 
 impl IndexPages {
-    fn for_search(search: &Search, before: u64) -> Self {
+    fn for_search(search: &Search, filter: Filter, before: u64) -> Self {
+        if filter.delivery.is_some_and(|it| it != DeliveryFilter::Is(DeliveryState::Delivered)) {
+            let end = Undelivered::key(before);
+            return Self::Undelivered(Pager::new(Key::all(), end, Order::Descending, PAGES_A_READ));
+        }
         match search.mentions() {
             Some(range) => {
                 let end = Mention::key(range.clone(), before).next();
@@ -148,6 +150,17 @@ impl IndexPages {
                 let keys = page.into_iter().map(|Mention(id)| SearchIndex::key(id)).collect();
                 Ok(Some(history.get_all(keys).await?.into_iter().flatten().collect()))
             }
+            Self::Undelivered(entries) => {
+                let Some(entries) = entries.next(history).await? else { return Ok(None) };
+                let mut keys: Vec<_> = entries.iter().map(|it| SearchIndex::key(it.0)).collect();
+                keys.dedup_by(|a, b| a.bytes() == b.bytes());
+                let mut pages: Vec<_> =
+                    history.get_all(keys).await?.into_iter().flatten().collect();
+                for SearchIndex(page) in &mut pages {
+                    page.retain(|listing| entries.iter().any(|it| it.0 == listing.id));
+                }
+                Ok(Some(pages))
+            }
         }
     }
 
@@ -155,21 +168,43 @@ impl IndexPages {
         match self {
             Self::All(pages) => pages.has_more(),
             Self::Mentioning(mentions) => mentions.has_more(),
+            Self::Undelivered(entries) => entries.has_more(),
         }
     }
 }
 
 impl History {
-    /// `outcome` is a name in [`Outcome`]; `before` an id.
+    /// `before` is an id. One that the search names comes first, on the first page.
     pub async fn investigations(
         &self,
         search: &Search,
-        outcome: Option<&str>,
+        filter: Option<Filter>,
         before: Option<u64>,
         limit: usize,
     ) -> Result<Listed> {
-        let (found, next) = self.find(search, outcome, before.unwrap_or(u64::MAX), limit).await?;
-        Ok(Listed { investigations: found.iter().map(Summary::from).collect(), next })
+        let filter = filter.unwrap_or_default();
+        let named = search.id.filter(|_| before.is_none()).into_iter().collect();
+        let mut found = self.open(named, filter).await?;
+        let (others, next) = self
+            .find(search, filter, before.unwrap_or(u64::MAX), limit - found.len().min(limit))
+            .await?;
+        found.extend(others);
+        let deliveries = self.deliveries(&Vec::from_iter(&found)).await?;
+        let summaries =
+            found.iter().zip(deliveries).map(|(it, deliveries)| Summary::new(it, deliveries));
+        Ok(Listed { investigations: summaries.collect(), next })
+    }
+
+    /// Those of `ids` that exist and pass the filter.
+    pub(super) async fn open(&self, ids: Vec<u64>, filter: Filter) -> Result<Vec<Investigation>> {
+        let all = self.get_all(ids.into_iter().map(Investigation::key).collect()).await?;
+        let mut all: Vec<_> = all.into_iter().flatten().collect();
+        all.retain(|it| filter.outcome.is_none_or(|name| name == <&str>::from(&it.outcome)));
+        if let Some(wanted) = filter.delivery {
+            let mut deliveries = self.deliveries(&Vec::from_iter(&all)).await?.into_iter();
+            all.retain(|_| deliveries.next().is_some_and(|it| wanted.keeps(&it)));
+        }
+        Ok(all)
     }
 
     pub async fn investigation(&self, id: u64) -> Result<Option<Detail>> {
@@ -181,43 +216,68 @@ impl History {
         let (incident, related) =
             self.incidents([investigation.incident].into()).await?.pop().unzip();
         let related = related.unwrap_or_default();
-        let mut others = timeline::of_incident(&related, &[id]);
-        others
-            .extend(self.waiting_deliveries(&[&investigation]).await?.0.into_iter().map(|it| it.1));
-        Ok(Some(Detail::new(investigation, findings.unwrap_or_default(), incident, others)))
+        let (findings, waiting) =
+            (findings.unwrap_or_default(), self.waiting_deliveries(&[&investigation]).await?.0);
+        let mut timeline = timeline::of(&investigation, Some(&findings), None);
+        timeline.extend(timeline::of_incident(&related, &[id]));
+        timeline.extend(waiting.into_iter().map(|(_, moment)| moment));
+        timeline.sort_by_key(|moment| moment.at);
+        let deliveries = self.deliveries(&[&investigation]).await?.pop().unwrap_or_default();
+        Ok(Some(Detail {
+            last_action: self.last_action(&investigation, &deliveries).await?,
+            summary: Summary::new(&investigation, deliveries),
+            can_resend: investigation.has_message(),
+            can_release: investigation.is_releasable(&findings),
+            resends: investigation.times_taken(OperatorAction::Resend),
+            retries: investigation.times_taken(OperatorAction::Retry),
+            route: investigation.lane.route,
+            scope: investigation.scope,
+            recipients: investigation.told.iter().map(ToString::to_string).collect(),
+            incident,
+            timeline,
+            alerts: investigation.subjects,
+            prompt: findings.prompt,
+            facts: findings.facts,
+            report: findings.report,
+        }))
     }
 
-    /// Up to `limit` investigations, newest first, and the id before which more may be found.
+    /// Up to `limit` investigations, newest first, and the id before which more may be found. The one that the
+    /// search names is not among them.
     pub(super) async fn find(
         &self,
         search: &Search,
-        outcome: Option<&str>,
+        filter: Filter,
         mut before: u64,
         limit: usize,
     ) -> Result<(Vec<Investigation>, Option<u64>)> {
-        let mut index = IndexPages::for_search(search, before);
+        if search.is_void() {
+            return Ok((Vec::new(), None));
+        }
+        let mut index = IndexPages::for_search(search, filter, before);
         let (mut found, mut listings, mut opened) = (Vec::new(), 0, 0);
         while let Some(pages) = index.next(self).await? {
             let candidates: Vec<_> = (pages.iter())
                 .flat_map(|SearchIndex(page)| page.chunk_by(|a, b| a.id == b.id).rev())
                 .filter(|listings| search.may_find(listings))
                 .filter_map(<[_]>::first)
-                .filter(|it| it.id < before && outcome.is_none_or(|name| it.outcome == name))
+                .filter(|it| it.id < before && Some(it.id) != search.id)
+                .filter(|it| filter.outcome.is_none_or(|name| it.outcome == name))
                 .map(|listing| listing.id)
                 .collect();
             for ids in candidates.chunks(INVESTIGATIONS_A_READ) {
                 if opened >= MAX_OPENED {
                     return Ok((found, Some(before)));
                 }
-                let keys = ids.iter().map(|id| Investigation::key(*id)).collect();
-                for investigation in self.get_all(keys).await?.into_iter().flatten() {
-                    let is_found = investigation.subjects.iter().any(|it| search.finds(it));
+                for investigation in self.open(ids.to_vec(), filter).await? {
+                    let is_found = !search.found_in(&investigation).is_empty();
                     if is_found && found.len() == limit {
                         return Ok((found, Some(before)));
                     }
                     before = investigation.id;
                     found.extend(is_found.then_some(investigation));
                 }
+                before = ids.last().copied().unwrap_or(before);
                 opened += ids.len();
             }
             listings += pages.iter().map(|SearchIndex(page)| page.len()).sum::<usize>();

@@ -3,7 +3,10 @@
 //! Intake waits behind whatever runs on the store's thread, so a query is many short reads, and sifts what they
 //! return on its caller's thread. It therefore sees no single moment, which none of these answers needs.
 
+mod actions;
 mod cost;
+mod csv;
+mod deliveries;
 mod incident;
 mod investigations;
 mod pending;
@@ -14,9 +17,11 @@ mod timeline;
 mod why;
 
 pub use self::{
-    cost::{Cost, CostRow},
+    actions::{ActionState, LastAction},
+    cost::{Cost, CostRow, Period},
+    deliveries::{DeliveryFilter, DeliverySummary},
     incident::{IncidentAlert, IncidentState, IncidentSummary},
-    investigations::{Detail, Listed, Summary},
+    investigations::{Detail, Filter, Listed, Summary},
     reader::History,
     search::Search,
     suggestions::Suggestion,

@@ -11,7 +11,8 @@ use super::{
 };
 use crate::{
     engine::records::{
-        Delivery, Entry, Followers, Investigation, Lane, Lease, Leased, Waiting, envelope_key,
+        Delivery, DeliveryLease, Entry, Followers, Investigation, Lane, Lease, Leased, Waiting,
+        envelope_key,
     },
     store::{Key, Order, Result},
     time::Time,
@@ -94,8 +95,11 @@ impl History {
         deliveries.truncate(MAX_ENVELOPES);
         let envelopes = self.get_all(deliveries.iter().map(|it| envelope_key(it.id)).collect());
         let (envelopes, now, mut moments) = (envelopes.await?, self.now().await?, Vec::new());
-        for (delivery, envelope) in deliveries.iter().zip(envelopes).rev() {
-            let (kind, state) = state(delivery, now);
+        let leases = self.get_all(deliveries.iter().map(|it| DeliveryLease::key(it.id)).collect());
+        for ((delivery, envelope), lease) in
+            deliveries.iter().zip(envelopes).zip(leases.await?).rev()
+        {
+            let (kind, state) = state(delivery, lease.is_some(), now);
             let messages = envelope.into_iter().flat_map(|envelope| envelope.messages);
             let to = &delivery.destination;
             for message in messages {
@@ -114,14 +118,15 @@ impl History {
     }
 }
 
-fn state(delivery: &Delivery, now: Time) -> (&'static str, String) {
+fn state(delivery: &Delivery, is_being_sent: bool, now: Time) -> (&'static str, String) {
     let due = delivery.due.max(now);
     match delivery.attempts {
+        _ if is_being_sent => ("waiting", "is being sent".into()),
         _ if delivery.held => {
             ("held", format!("is held by the rate limit on notices, until {due} or later"))
         }
         0 => ("waiting", "waits for its turn".into()),
-        attempt if due == now => ("waiting", format!("has not been accepted by attempt {attempt}")),
+        attempt if due == now => ("waiting", format!("waits for attempt {}", attempt + 1)),
         attempt => ("waiting", format!("waits for attempt {}, at {due}", attempt + 1)),
     }
 }

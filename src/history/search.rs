@@ -1,34 +1,57 @@
-//! Which subjects an operator means: matchers, and bare words.
+//! Which subjects an operator means: matchers, words and ids.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, sync::LazyLock};
 
 use compact_str::CompactString;
 use regex::{Regex, RegexBuilder};
 
 use crate::{
-    alert::{Owner, Subject, workload_of_pod},
-    engine::search_index::{Listing, Mention},
+    alert::{Fingerprint, Owner, Subject, workload_of_pod},
+    engine::{
+        records::Investigation,
+        search_index::{Listing, Mention, kind_words},
+    },
     policy::{Matcher, Matchers},
     store::Key,
 };
 
-/// Each is tried on every stored subject.
-const MAX_CONDITIONS: usize = 20;
+/// Each is tried on every stored subject. A pasted subject line fits.
+const MAX_CONDITIONS: usize = 50;
+/// What titles, subject lines and people put between names. Beside other terms they are left out.
+const FILLERS: &[&str] = &[
+    "a", "alert", "alerts", "and", "firing", "in", "is", "more", "of", "on", "pod", "pods", "re",
+    "the",
+];
+/// Around a word, these are not part of it.
+const PUNCTUATION: &str = "\"'`()[]<>,.:;!?…·—‘’“”";
 
 /// Conditions that must all hold. None at all find everything.
-#[derive(Debug, Default)]
-pub struct Search(Vec<Condition>);
+#[derive(Clone, Debug, Default)]
+pub struct Search {
+    conditions: Vec<Condition>,
+    /// An investigation that it finds whatever the conditions say.
+    pub(super) id: Option<u64>,
+    skips_causes: bool,
+}
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Condition {
-    /// A part of an alert name, namespace or workload, in any letter case; or a pod.
-    Word(Regex, Pod),
+    /// A part of a cause, in any letter case; or names with `/` between them.
+    Word(Regex, Vec<Name>),
     Pod(Pod),
     Label(Matcher),
+    OneOf(HashSet<Fingerprint>),
+}
+
+/// A part of an alert name, cluster, namespace or workload, in any letter case; a kind of workload; or a pod.
+#[derive(Clone, Debug)]
+struct Name {
+    part: Regex,
+    pod: Pod,
 }
 
 /// A subject keeps only a sample of its pods, so a pod also stands for its workload.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Pod {
     workload: CompactString,
 }
@@ -44,29 +67,84 @@ impl Pod {
     }
 }
 
+impl Name {
+    fn is_of(&self, subject: &Subject) -> bool {
+        let Owner { cluster, namespace } = &subject.owner;
+        let names = [
+            cluster.as_deref(),
+            namespace.as_deref(),
+            Some(subject.alertname()),
+            Some(workload(subject)),
+        ];
+        // A kind counts only as a whole word, or `set` would find every StatefulSet.
+        let is_kind = |plural: &str| {
+            self.part.find(plural).is_some_and(|it| it.start() == 0 && it.len() + 1 >= plural.len())
+        };
+        names.iter().flatten().any(|name| self.part.is_match(name))
+            || self.pod.belongs_to(subject)
+            || kind_words(subject).split_whitespace().any(is_kind)
+    }
+
+    fn may_be_of(
+        &self,
+        Listing { namespace, alertname, workload, other_names, .. }: &Listing,
+    ) -> bool {
+        *workload == self.pod.workload
+            || [alertname, namespace, workload, other_names]
+                .iter()
+                .any(|name| self.part.is_match(name))
+    }
+}
+
 fn workload(subject: &Subject) -> &str {
     subject.workload.as_ref().map_or("", |workload| &workload.name)
 }
 
+fn is_filler(word: &str) -> bool {
+    FILLERS.iter().any(|filler| filler.eq_ignore_ascii_case(word))
+}
+
+/// Such as `#41`, or `investigation 41` in a mail's footer.
+fn named_id(text: &str) -> Option<u64> {
+    static ID: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)(?:^#|^id[ :]+|\b(?:investigations?|incident)[ :/#]+)(\d+)\b")
+            .expect("the pattern is valid")
+    });
+    ID.captures(text)?.get(1)?.as_str().parse().ok()
+}
+
 impl Search {
-    /// Each term is a word, or matchers in Alertmanager's syntax. The error is for the operator.
+    /// Each term is words, a phrase in quotes, or matchers in Alertmanager's syntax. The error is for the operator.
     pub fn parse<'a>(terms: impl IntoIterator<Item = &'a str>) -> Result<Self, String> {
-        let mut conditions = Vec::new();
-        for term in terms.into_iter().map(str::trim).filter(|term| !term.is_empty()) {
-            if term.contains(['=', '~', '!', '{', '}']) {
+        let (mut conditions, mut words) = (Vec::new(), Vec::new());
+        for term in terms.into_iter().map(str::trim) {
+            if let Some(phrase) = term.strip_prefix('"').and_then(|it| it.strip_suffix('"')) {
+                words.push(phrase);
+            } else if term.contains(['=', '{', '}']) || term.contains("!~") {
                 let Matchers(matchers) = term.parse().map_err(|error| format!("{error}"))?;
                 conditions.extend(matchers.into_iter().map(Condition::of));
             } else {
-                let word = term.trim_matches('"');
-                let part = RegexBuilder::new(&regex::escape(word)).case_insensitive(true).build();
-                let part = part.map_err(|_| "a word of the search is too long")?;
-                conditions.push(Condition::Word(part, Pod::new(word)));
-            }
-            if conditions.len() > MAX_CONDITIONS {
-                return Err(format!("a search takes at most {MAX_CONDITIONS} matchers and words"));
+                let each = term.split(|c: char| c.is_whitespace() || c == ',');
+                words.extend(each.map(|word| word.trim_matches(|c| PUNCTUATION.contains(c))));
             }
         }
-        Ok(Self(conditions))
+        words.retain(|word| !word.is_empty());
+        let text = words.join(" ");
+        if let Some(id) = named_id(&text) {
+            return Ok(Self { id: Some(id), ..Self::of_subjects([]) });
+        }
+        // A number may also be a part of a name or a cause.
+        let id = text.parse().ok().filter(|_| conditions.is_empty());
+        if !(conditions.is_empty() && words.iter().all(|word| is_filler(word))) {
+            words.retain(|word| !is_filler(word));
+        }
+        if conditions.len() + words.len() > MAX_CONDITIONS {
+            return Err(format!("a search takes at most {MAX_CONDITIONS} matchers and words"));
+        }
+        for word in words {
+            conditions.push(Condition::word(word).map_err(|_| "a word of the search is too long")?);
+        }
+        Ok(Self { conditions, id, skips_causes: false })
     }
 
     /// The terms in a search box: spaces part them, except within quotes, braces or a matcher.
@@ -78,36 +156,55 @@ impl Search {
         TERM.find_iter(text).map(|term| term.as_str())
     }
 
-    pub(super) fn finds(&self, subject: &Subject) -> bool {
-        self.0.iter().all(|condition| match condition {
-            Condition::Word(part, pod) => {
-                let namespace = subject.label("namespace").unwrap_or_default();
-                [subject.alertname(), namespace, workload(subject)]
-                    .iter()
-                    .any(|name| part.is_match(name))
-                    || pod.belongs_to(subject)
-            }
-            Condition::Pod(pod) => pod.belongs_to(subject),
-            Condition::Label(matcher) => match &*matcher.name {
-                "workload" => matcher.accepts(Some(workload(subject))),
-                "pod" if !subject.pods.is_empty() => {
-                    subject.pods.iter().any(|pod| matcher.accepts(Some(pod)))
-                }
-                name => matcher.accepts(subject.label(name)),
-            },
-        })
+    pub(super) fn of_subjects(subjects: impl IntoIterator<Item = Fingerprint>) -> Self {
+        Self {
+            conditions: vec![Condition::OneOf(subjects.into_iter().collect())],
+            ..Self::default()
+        }
     }
 
-    /// False only if it finds no subject of the investigation that has these listings.
+    pub(super) fn by_names_only(&self) -> Self {
+        Self { conditions: self.conditions.clone(), id: None, skips_causes: true }
+    }
+
+    pub(super) fn has_words(&self) -> bool {
+        self.conditions.iter().any(|condition| matches!(condition, Condition::Word(..)))
+    }
+
+    /// Whether its conditions can hold for no subject.
+    pub(super) fn is_void(&self) -> bool {
+        self.conditions
+            .iter()
+            .any(|it| matches!(it, Condition::OneOf(subjects) if subjects.is_empty()))
+    }
+
+    /// For a subject that has no cause yet.
+    pub(super) fn finds(&self, subject: &Subject) -> bool {
+        self.conditions.iter().all(|condition| condition.holds(subject, ""))
+    }
+
+    /// The subjects of an investigation that it finds.
+    pub(super) fn found_in<'a>(&self, investigation: &'a Investigation) -> Vec<&'a Subject> {
+        let cause = if self.skips_causes { "".into() } else { investigation.cause_or_reason() };
+        let is_found = |subject: &&Subject| {
+            self.id == Some(investigation.id)
+                || self.conditions.iter().all(|it| it.holds(subject, &cause))
+        };
+        investigation.subjects.iter().filter(is_found).collect()
+    }
+
+    /// False only if its conditions hold for no subject of the investigation that has these listings.
     pub(super) fn may_find(&self, listings: &[Listing]) -> bool {
-        self.0.iter().all(|condition| listings.iter().any(|listing| condition.may_hold(listing)))
+        self.conditions
+            .iter()
+            .all(|it| listings.iter().any(|listing| it.may_hold(listing, self.skips_causes)))
     }
 
     /// The part of the index that holds all that it can find, if a condition names something exactly.
     pub(super) fn mentions(&self) -> Option<Key<Mention>> {
         // The rarest kind of name first.
         ["workload", "alertname", "namespace"].into_iter().find_map(|name| {
-            self.0.iter().find_map(|condition| match condition {
+            self.conditions.iter().find_map(|condition| match condition {
                 Condition::Pod(pod) if name == "workload" => {
                     Some(Mention::range(name, &pod.workload))
                 }
@@ -121,7 +218,7 @@ impl Search {
 
     /// False only if it finds no subject of this owner.
     pub(super) fn may_find_in(&self, owner: &Owner) -> bool {
-        self.0.iter().all(|condition| match condition {
+        self.conditions.iter().all(|condition| match condition {
             Condition::Label(matcher) if matcher.name == "namespace" => {
                 matcher.accepts(owner.namespace.as_deref())
             }
@@ -139,13 +236,42 @@ impl Condition {
         }
     }
 
-    fn may_hold(&self, Listing { namespace, alertname, workload, .. }: &Listing) -> bool {
+    fn word(word: &str) -> Result<Self, regex::Error> {
+        let pattern = |text| RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build();
+        // As in `shop/cart`, `eu/shop` and `pod/cart-0`.
+        let names = word.split('/').filter(|name| !name.is_empty() && !is_filler(name));
+        let mut names: Vec<_> = names.take(MAX_CONDITIONS).collect();
+        names.extend(names.is_empty().then_some(word));
+        let name = |name| Ok(Name { part: pattern(name)?, pod: Pod::new(name) });
+        Ok(Self::Word(pattern(word)?, names.into_iter().map(name).collect::<Result<_, _>>()?))
+    }
+
+    fn holds(&self, subject: &Subject, cause: &str) -> bool {
         match self {
-            Self::Word(part, pod) => {
-                *workload == pod.workload
-                    || [alertname, namespace, workload].iter().any(|name| part.is_match(name))
+            Self::Word(word, names) => {
+                word.is_match(cause) || names.iter().all(|it| it.is_of(subject))
+            }
+            Self::Pod(pod) => pod.belongs_to(subject),
+            Self::OneOf(subjects) => subjects.contains(&subject.fingerprint),
+            Self::Label(matcher) => match &*matcher.name {
+                "workload" => matcher.accepts(Some(workload(subject))),
+                "pod" if !subject.pods.is_empty() => {
+                    subject.pods.iter().any(|pod| matcher.accepts(Some(pod)))
+                }
+                name => matcher.accepts(subject.label(name)),
+            },
+        }
+    }
+
+    fn may_hold(&self, listing: &Listing, skips_causes: bool) -> bool {
+        let Listing { namespace, alertname, workload, cause, .. } = listing;
+        match self {
+            Self::Word(word, names) => {
+                names.iter().all(|name| name.may_be_of(listing))
+                    || cause.as_ref().is_none_or(|cause| !skips_causes && word.is_match(cause))
             }
             Self::Pod(pod) => *workload == pod.workload,
+            Self::OneOf(_) => true,
             Self::Label(matcher) => match &*matcher.name {
                 "namespace" => matcher.accepts(Some(namespace)),
                 "alertname" => matcher.accepts(Some(alertname)),

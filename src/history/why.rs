@@ -8,7 +8,9 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
+    deliveries::{DeliverySummary, worst},
     incident::IncidentSummary,
+    investigations::Filter,
     reader::{History, Pager},
     search::Search,
     timeline::{self, Moment, Name},
@@ -16,7 +18,10 @@ use super::{
 use crate::{
     alert::{Fingerprint, Subject},
     engine::{
-        records::{Investigation, Lease, Note, NoteKind, Waiting, life_key, outage_key},
+        records::{
+            DeliveryState, Investigation, Lease, Note, NoteKind, Outcome, Waiting, life_key,
+            outage_key,
+        },
         review_hold,
     },
     policy::{Action, Hold, Life, Outage, Policy, Routing, Switch},
@@ -33,6 +38,8 @@ pub struct Why {
     pub subjects: Vec<Explanation>,
     /// What was left out, as sentences.
     pub caveats: Vec<String>,
+    /// What to try if there are no subjects.
+    pub nothing_found: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,6 +47,10 @@ pub struct Explanation {
     #[serde(flatten)]
     pub name: Name,
     pub state: State,
+    /// What matters most: a delivery that is amiss, `dropped` if its last alerts were, or else the state.
+    pub heading: String,
+    /// Of its last report or notice.
+    pub delivery: Option<DeliveryState>,
     /// The state and its reason, as a sentence.
     pub now: String,
     /// Until when its alerts are duplicates.
@@ -51,8 +62,9 @@ pub struct Explanation {
     pub timeline: Vec<Moment>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum State {
     Running,
     Queued,
@@ -103,11 +115,39 @@ struct Circumstances<'a> {
 impl History {
     /// Explains up to `limit` subjects. `switch` is none while it is unknown.
     pub async fn why(&self, search: &Search, switch: Option<&Switch>, limit: usize) -> Result<Why> {
+        let mut found = self.open(Vec::from_iter(search.id), Filter::default()).await?;
+        if found.is_empty() {
+            // A workload's name in another's cause must not crowd out the workload itself.
+            let why = self.why_of(&search.by_names_only(), None, switch, limit).await?;
+            if why.subjects.is_empty() && search.has_words() {
+                found = self.find(search, Filter::default(), u64::MAX, limit).await?.0;
+            }
+            if found.is_empty() {
+                let nothing_found = why.subjects.is_empty().then(|| nothing_found(search));
+                return Ok(Why { nothing_found, ..why });
+            }
+        }
+        let subjects = found.iter().flat_map(|investigation| search.found_in(investigation));
+        let search = Search::of_subjects(subjects.map(|subject| subject.fingerprint));
+        self.why_of(&search, Some(found), switch, limit).await
+    }
+
+    /// `found` are the investigations to show, if they are already known.
+    async fn why_of(
+        &self,
+        search: &Search,
+        found: Option<Vec<Investigation>>,
+        switch: Option<&Switch>,
+        limit: usize,
+    ) -> Result<Why> {
         // In the order in which work moves, so that none slips between two reads.
         let (queued, is_whole_queue) = self.queued(search).await?;
         let leases = self.leases().await?;
         let wanted = limit * INVESTIGATIONS_A_SUBJECT;
-        let (investigations, older) = self.find(search, None, u64::MAX, wanted).await?;
+        let (investigations, older) = match found {
+            Some(found) => (found, None),
+            None => self.find(search, Filter::default(), u64::MAX, wanted).await?,
+        };
         let notes = self.notes(search).await?;
 
         let mut trails = Trails::default();
@@ -149,7 +189,7 @@ impl History {
             (!has_all_deliveries, "So many deliveries wait that only the latest were searched."),
         ];
         let caveats = caveats.into_iter().filter(|(holds, _)| *holds).map(|(_, it)| it.into());
-        Ok(Why { subjects, caveats: caveats.collect() })
+        Ok(Why { subjects, caveats: caveats.collect(), nothing_found: None })
     }
 
     /// The store keeps a few thousand at most.
@@ -219,6 +259,9 @@ impl History {
                 moment.kind != "queued" || queued_at.insert((moment.at, moment.text.clone()))
             });
             let (state, now, until) = circumstances.state(trail, &life, outage);
+            let related = incident.map_or(&[][..], |(_, related)| related);
+            let deliveries = self.deliveries(&Vec::from_iter(trail.last_result(related))).await?;
+            let (heading, now, delivery) = trail.headed(state, now, &deliveries.concat());
             let (name, incident) = (trail.subject.into(), incident.map(|it| it.0.clone()));
             let is_skipped = state == State::Skipped;
             let routing =
@@ -226,6 +269,8 @@ impl History {
             explanations.push(Explanation {
                 name,
                 state,
+                heading: heading.into(),
+                delivery,
                 now,
                 until,
                 incident,
@@ -237,7 +282,68 @@ impl History {
     }
 }
 
+fn nothing_found(search: &Search) -> String {
+    match search.id {
+        Some(id) if search.is_void() => format!("There is no investigation {id}. It may have expired, or may still be running."),
+        _ => "Nothing on record matches all of that. Try fewer words, or only the namespace. If that finds nothing \
+              either, check that Alertmanager routes the alert to the relay and that it is not silenced or inhibited."
+            .into(),
+    }
+}
+
 impl Trail<'_> {
+    /// The last investigation whose report or notice speaks for it. `related` are those of its incident.
+    fn last_result<'a>(&'a self, related: &'a [Investigation]) -> Option<&'a Investigation> {
+        self.investigations.iter().find_map(|investigation| match investigation.outcome {
+            Outcome::Joined(id) => related.iter().find(|it| it.id == id),
+            _ => investigation.has_message().then_some(*investigation),
+        })
+    }
+
+    /// Its heading, `now` with what became of its last alerts or message before it, and that message's state.
+    fn headed(
+        &self,
+        state: State,
+        now: String,
+        deliveries: &[DeliverySummary],
+    ) -> (&'static str, String, Option<DeliveryState>) {
+        let delivery = worst(deliveries).map(|it| it.state);
+        let last = self.investigations.first();
+        let note = self
+            .notes
+            .iter()
+            .max_by_key(|note| note.last)
+            .filter(|it| last.is_none_or(|last| it.last >= last.ended));
+        let dropped = match note {
+            Some(note)
+                if matches!(
+                    note.kind,
+                    NoteKind::SwitchOff | NoteKind::Refused | NoteKind::Ignored
+                ) =>
+            {
+                Some(timeline::of_note(note).text)
+            }
+            _ => last
+                .filter(|it| matches!(it.outcome, Outcome::SwitchOff | Outcome::Ignored))
+                .map(|it| timeline::result(it)),
+        };
+        let amiss = delivery.filter(|state| *state > DeliveryState::Delivered);
+        let (heading, before) = match (state, dropped) {
+            (State::Ready | State::Duplicate, Some(dropped)) => ("dropped", dropped),
+            (State::Ready | State::Duplicate, None)
+                if state == State::Duplicate || amiss.is_some() =>
+            {
+                let texts: Vec<_> = deliveries
+                    .iter()
+                    .map(|it| it.text.trim_end_matches('.').to_owned() + ".")
+                    .collect();
+                (amiss.map_or(state.into(), Into::into), texts.join(" "))
+            }
+            _ => (state.into(), String::new()),
+        };
+        (heading, format!("{before} {now}").trim_start().into(), delivery)
+    }
+
     /// Its entry in the queue; any with another ticket is stale.
     fn entry(&self, life: &Life) -> Option<&Waiting> {
         self.entries.iter().copied().find(|waiting| Some(waiting.ticket) == life.ticket())
@@ -322,7 +428,10 @@ impl Circumstances<'_> {
 fn duplicate(life: &Life, until: Time) -> String {
     let start = if life.is_resolved() { "It is not firing. New alerts" } else { "Its alerts" };
     let end = match life.hold() {
-        Hold::Until { node: Some(node), .. } => format!(", or until node {node} is back"),
+        Hold::Until { node: Some(node), .. } => {
+            format!(", or until 15 minutes after node {node} is back")
+        }
+        Hold::Shared(_) => ", or until 15 minutes after the cause that it shares has ended".into(),
         Hold::Until { .. } => "; a later one may still be investigated".into(),
         _ => String::new(),
     };

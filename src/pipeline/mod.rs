@@ -4,6 +4,7 @@ mod checks;
 mod cron;
 mod deliver;
 mod forecast;
+mod health;
 mod intake;
 mod investigate;
 mod investigator;
@@ -22,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::{
     checks::{Check, CheckConfig},
     forecast::{Batch, Estimate, Forecast, Forecaster, LeftOut},
+    health::{HealthProblem, ProblemKind},
     intake::{Receipt, Refusal},
     investigator::{Investigator, Job, Update},
     settings::{ScopeConfig, Settings},
@@ -58,6 +60,7 @@ pub struct Relay {
     parsing: tokio::sync::Semaphore,
     tally: Mutex<Tally>,
     reloaded: tokio::sync::Notify,
+    health: health::Health,
     /// Before it was ready, so that no check's time passes unseen while the stages start.
     started: Time,
 }
@@ -90,6 +93,7 @@ impl Relay {
             parsing: tokio::sync::Semaphore::new(intake::PARSED_BYTES as usize),
             tally: Mutex::default(),
             reloaded: tokio::sync::Notify::new(),
+            health: health::Health::default(),
             started: Time::now(),
         }
     }
@@ -117,6 +121,7 @@ impl Relay {
             self.channels.store(Arc::new(channels));
         }
         self.reloaded.notify_one();
+        self.health.reloaded.notify_one();
     }
 
     /// None while it is unknown.

@@ -1,11 +1,11 @@
-//! Background chores: expiry, intake's tally, the check of model names, and the gauges.
+//! Background chores: expiry, intake's tally, the check of model names, and the watch on health.
 
 use std::{collections::BTreeSet, time::Duration};
 
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-use super::{Relay, Settings};
+use super::{Relay, Settings, health};
 use crate::{
     engine::Cursor,
     holmes::{Holmes, ProbeError},
@@ -16,11 +16,9 @@ const SAVE_TALLY_EVERY: Duration = Duration::from_secs(5);
 const EXPIRY_STEP_PAUSE: Duration = Duration::from_millis(20);
 const EXPIRY_PASS_PAUSE: Duration = Duration::from_mins(10);
 const CHECK_MODELS_EVERY: Duration = Duration::from_mins(10);
-/// A scrape must answer even when the store hangs.
-const STATUS_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub async fn run(relay: &Relay) {
-    tokio::join!(save_tallies(relay), expire(relay), check_models(relay));
+    tokio::join!(save_tallies(relay), expire(relay), check_models(relay), health::watch(relay));
 }
 
 async fn save_tallies(relay: &Relay) {
@@ -32,6 +30,11 @@ async fn save_tallies(relay: &Relay) {
 
 async fn expire(relay: &Relay) {
     loop {
+        let mut from = None;
+        while let Ok(Some(next)) = relay.engine.upgrade_history(from).await {
+            from = Some(next);
+            sleep(EXPIRY_STEP_PAUSE).await;
+        }
         let mut cursor = Some(Cursor::default());
         while let Some(from) = cursor {
             sleep(EXPIRY_STEP_PAUSE).await;
@@ -88,29 +91,5 @@ pub async fn unknown_models(
     {
         Some(error) => Err(error),
         None => Ok(unknown),
-    }
-}
-
-impl Relay {
-    /// The metrics, with the gauges brought up to date.
-    pub async fn scrape(&self) -> String {
-        let metrics = &self.metrics;
-        metrics.switch_on.set(self.switch().is_some_and(|switch| switch.is_on()).into());
-        metrics.switch_readable.set(self.reading.borrow().readable.into());
-        if let Ok(Ok(status)) = timeout(STATUS_TIMEOUT, self.engine.status()).await {
-            metrics.set_aside_records.set(status.set_aside as i64);
-            metrics.queued_subjects.set(status.queued as i64);
-            metrics.running_investigations.set(status.running as i64);
-            metrics.waiting_deliveries.set(status.waiting_deliveries as i64);
-            metrics.oldest_delivery_age.set(
-                status
-                    .oldest_delivery
-                    .map_or(0, |created| status.now.since(created).as_secs() as i64),
-            );
-            metrics.budget_left_usd.set(status.left.usd);
-            metrics.budget_left_investigations.set(status.left.runs.into());
-            metrics.holmes_failing.set(status.holmes_failure.is_some().into());
-        }
-        metrics.encode()
     }
 }

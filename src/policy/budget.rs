@@ -201,7 +201,12 @@ impl std::iter::Sum for Spend {
 
 impl Ledger {
     pub fn spent(&self, now: Time) -> Spend {
-        self.charges.iter().filter(|charge| charge.counts(now)).map(|charge| charge.spend).sum()
+        self.charges(now).map(|(_, spend)| spend).sum()
+    }
+
+    /// Those that still count, oldest first.
+    pub fn charges(&self, now: Time) -> impl Iterator<Item = (Time, Spend)> {
+        self.charges.iter().filter(move |charge| charge.counts(now)).map(|it| (it.at, it.spend))
     }
 
     /// When enough runs will be a day old for `limit` to allow another. None if it allows none.

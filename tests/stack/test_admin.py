@@ -85,14 +85,17 @@ def test_a_withheld_report_reaches_its_owner_only_when_released(
 def test_retry_overrides_the_window_but_not_the_switch_or_the_budget(
     start_relay, holmes, model, mailpit
 ):
-    relay = start_relay(holmes={"url": holmes.url}, budget={"investigations_per_day": 2})
+    budget = {"investigations_per_day": 2, "max_share": 1}
+    relay = start_relay(holmes={"url": holmes.url}, budget=budget)
     relay.post(crash_loop())
     relay.wait_until_idle()
 
     assert_snapshot("retry", relay.ask("retry", "1"))
     assert CAUSE in mailpit.wait_for_mails(2, "report")[1].text
-    relay.ask("retry", "1")
-    assert "budget.investigations_per_day" in mailpit.wait_for_mail("plain").text
+    relay.wait_until_idle()
+    assert (
+        "budget.investigations_per_day" in relay.cli("retry", "1", "--url", relay.admin_url).stderr
+    )
     relay.flip("off")
     refused = relay.cli("retry", "1", "--url", relay.admin_url)
 
@@ -114,7 +117,7 @@ def test_cost_adds_up_the_same_in_every_form(start_relay, holmes, model, clock):
     assert_snapshot("cost", "\n".join(tables))
     assert_snapshot("cost-csv", relay.ask("cost", "--by", "namespace", "--output", "csv"))
     total = json.loads(relay.ask("cost", "--output", "json"))["total"]
-    assert (total["alerts"], total["runs"], total["runs_saved"]) == (81, 2, 79)
+    assert (total["alerts"], total["runs"], total["runs_saved"]) == (81, 2, 39)
     assert total["usd"] == round(relay.metric("spend_usd_total"), 6)
     assert total["failed_calls"] == relay.metric("tool_calls_total", status="failed") == 2
 

@@ -217,13 +217,17 @@ def test_promtool_accepts_the_rules_and_they_fire_only_when_something_is_wrong(t
         "HolmesRelayReloadFailing": {"reload_failing": "1x60"},
         "HolmesRelayUnknownModel": {"unknown_models": "2x60"},
     }
+    row = r"^\| `(\w+)` \|.*`(HolmesRelay\w+)` \|$"
+    rows = re.findall(row, (REPOSITORY / "docs/health.md").read_text(), re.MULTILINE)
+    kinds = {alert: kind for kind, alert in rows}
+    faults = {alert: {"problem": "1x60"} for alert in kinds} | faults
     assert set(faults) == {rule["alert"] for rule in spec["groups"][0]["rules"]}
-    target = '{namespace="holmes", job="holmes-react", code="401"}'
+    target = '{{namespace="holmes", job="holmes-react", code="401", kind="{}"}}'.format
     tests = [
         {
             "interval": "1m",
             "input_series": [
-                {"series": f"holmes_relay_{name}{target}", "values": values}
+                {"series": f"holmes_relay_{name}{target(kinds.get(alert))}", "values": values}
                 for name, values in (healthy | fault).items()
             ],
             "promql_expr_test": [

@@ -1,15 +1,16 @@
 """The pages, in Chromium."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from harness.alerts import alert, crash_loop, resolved
-from harness.browser import ForeignSite, chromium
+from harness.browser import PHONE, ForeignSite, assert_fits, chromium, double_click, slow_down
 from harness.model import CAUSE, bash, list_pods, verdict
 from harness.process import wait_for
 
 PATHS = ["", "investigations", "investigations/1", "why", "cost?by=alert"]
-PHONE = {"width": 360, "height": 740}
 
 # As long as Playwright's other waits; the default is 5 s.
 expect.set_options(timeout=30_000)
@@ -87,6 +88,88 @@ def test_a_search_holds_from_page_to_page(start_relay, page):
     page.get_by_role("searchbox").fill("pod=~(")
     page.keyboard.press("Enter")
     expect(page.locator(".problem")).to_contain_text("bad regular expression")
+    expect(page.get_by_role("searchbox")).to_have_value("pod=~(")
+    assert_fits(page, "bad-search")
+    page.goto(f"{relay.admin_url}/investigations?q=lab/app7&utm_source=chat")
+    expect(page.locator(".problem")).to_contain_text("no parameter utm_source")
+    expect(rows).to_have_text(["lab"])
+
+
+def test_each_action_happens_once_when_double_clicked_and_says_how_it_ended(
+    start_relay, holmes, model, mailpit, page
+):
+    model.play([list_pods("billing")], verdict("The ledger pod is Pending."))
+    relay = start_relay(holmes={"url": holmes.url})
+    investigate(relay, crash_loop())
+    slow_down(page).goto(f"{relay.admin_url}/investigations/1")
+    assert_fits(page, "withheld")
+    posts = []
+    page.on("request", lambda request: request.method == "POST" and posts.append(request.url))
+
+    delivered = "The report was delivered to shop@example.com"
+    actions = [
+        ("Release…", "Release the report", f"Released .* {delivered}"),
+        ("Resend…", "Send again", f"Sent again .* {delivered}"),
+        ("Retry…", "Investigate again", "Retried .* Investigation 2 has ended"),
+    ]
+    for reports, (opener, button, ending) in enumerate(actions, start=1):
+        model.reset()
+        double_click(page.get_by_role("button", name=opener))
+        double_click(page.get_by_role("button", name=button))
+        expect(page.locator("#action.done")).to_contain_text(re.compile(ending, re.DOTALL))
+        # A browser may drop the second click, or send it when the first has long been done.
+        assert page.request.post(posts[-1]).ok
+        relay.wait_until_idle()
+        mails = mailpit.mails(to="shop@example.com")
+        assert [mail.kind for mail in mails] == ["plain"] + ["report"] * reports
+        assert_fits(page, f"action-{reports}")
+
+    assert relay.metric("investigations_total") == 2
+    expect(page.locator(".under-title .badge")).to_contain_text(["released", "delivered"])
+    expect(page.locator("#result")).to_have_count(0)
+    page.locator("#action a").click()
+    expect(page.locator("#report .cause")).to_have_text(CAUSE)
+
+    relay.flip("off")
+    page.get_by_role("button", name="Retry…").click()
+    page.get_by_role("button", name="Investigate again").click()
+    expect(page.get_by_role("alert")).to_contain_text("Nothing was done: the switch is off")
+    expect(page.locator("#report .cause")).to_have_text(CAUSE)
+
+
+def test_an_incident_is_found_by_what_people_type_and_its_cost_downloads(start_relay, page):
+    relay = start_relay()
+    investigate(relay, crash_loop(pods=3))
+    name = "KubeDeploymentReplicasMismatch"
+    investigate(relay, [alert(alertname=name, namespace="shop", deployment="cart")])
+
+    page.goto(f"{relay.admin_url}/investigations/2")
+    expect(page.locator("#incident dd")).to_have_count(2)
+    assert_fits(page, "joined")
+    for path in ("investigations", "why"):
+        for text in ("shop/cart", "cart pods", "investigation 1", "Pending", page.title()):
+            page.goto(f"{relay.admin_url}/{path}")
+            page.get_by_role("searchbox").fill(text.removesuffix(" · holmes-relay"))
+            page.keyboard.press("Enter")
+            expect(page.locator(".list li, .subject").first).to_contain_text("Deployment cart")
+        assert_fits(page, path)
+        page.goto(f"{relay.admin_url}/investigations/2")
+
+    page.goto(f"{relay.admin_url}/cost?by=alert")
+    page.get_by_role("link", name="7 days").click()
+    expect(page.locator("h1")).to_contain_text("over 7 days")
+    assert_fits(page, "cost")
+    page.set_viewport_size(PHONE)
+    lines = """cell => {
+        const text = new Range()
+        text.selectNodeContents(cell)
+        return text.getClientRects().length
+    }"""
+    assert page.get_by_role("rowheader", name=name).evaluate(lines) == 1
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    printed = relay.ask("cost", "--by", "alert", "--days", "7", "--output", "csv")
+    assert download.value.path().read_text() == printed
 
 
 def test_a_withheld_report_is_released_from_behind_an_ingress_name(

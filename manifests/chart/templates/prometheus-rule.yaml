@@ -36,7 +36,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: A delivery has waited for over 30 minutes.
-            description: A mail server, Slack or a webhook is not taking messages. The relay's log has its reply.
+            description: A mail server, Slack or a webhook is not taking messages. The relay's overview page has its reply.
         - alert: HolmesRelayHolmesFailing
           expr: max by (namespace, job) (holmes_relay_holmes_failing{ {{- $relay -}} }) == 1
           for: 15m
@@ -65,4 +65,30 @@ spec:
           annotations:
             summary: The config names a model that Holmes does not have.
             description: Holmes uses its default model instead, at that model's price.
+        {{- /* The other problems of docs/health.md: the rule's name, the kind, how long, the severity and the summary. */}}
+        {{- range list
+          (list "DeliveriesGivenUp" "deliveries_given_up" "0m" "warning" "Messages were given up, and reached nobody.")
+          (list "DeliveriesFailing" "deliveries_failing" "10m" "warning" "A mail server, Slack or a webhook is not taking messages.")
+          (list "ToolsFailing" "tools_failing" "5m" "warning" "Holmes's tools are failing, so runs are paid for and find nothing.")
+          (list "BudgetSpent" "budget_spent" "5m" "warning" "The budget is spent, so even critical alerts get no report.")
+          (list "RecordsSetAside" "records_set_aside" "0m" "warning" "Stored records could not be read.")
+          (list "QueueShareFull" "queue_share_full" "5m" "warning" "A namespace has filled its share of the queue.")
+          (list "NoisyLabel" "noisy_label" "5m" "info" "A label multiplies an alert's subjects.")
+          (list "RecipientRefused" "recipient_refused" "5m" "warning" "A recipient is refused, so its messages go to the operators.")
+          (list "QueueOld" "queue_old" "5m" "warning" "Alerts have waited over 15 minutes for their turn.")
+          (list "BudgetLow" "budget_low" "5m" "warning" "Only the reserve for critical alerts is left of the budget.")
+          (list "OwnerBudgetSpent" "owner_budget_spent" "5m" "info" "A namespace, team or route has spent its budget.")
+          (list "RunsPrevented" "runs_prevented" "5m" "warning" "The set-up keeps an owner from getting reports.")
+          (list "EvidenceRefused" "evidence_refused" "15m" "info" "The API server refuses the relay evidence.")
+          (list "SlackNotThreading" "slack_not_threading" "15m" "info" "Slack messages cannot join their alert's thread.")
+          (list "RunbooksSkipped" "runbooks_skipped" "10m" "info" "A runbook has a fault, and is left out.")
+        }}
+        - alert: HolmesRelay{{ index . 0 }}
+          expr: max by (namespace, job) (holmes_relay_problem{ {{- $relay }}, kind={{ index . 1 | quote }}}) == 1
+          for: {{ index . 2 }}
+          labels: {severity: {{ index . 3 }}}
+          annotations:
+            summary: {{ index . 4 | quote }}
+            description: The relay's overview page and /api/v1/status say what it affects and what to do.
+        {{- end }}
 {{- end }}

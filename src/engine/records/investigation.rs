@@ -1,10 +1,13 @@
 //! What became of a claim, and what its owner and the operators each get of it.
 
-use std::collections::BTreeSet;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::queue::LaneName;
+use super::{
+    queue::LaneName,
+    receipt::{ActionTaken, DeliveryState, OperatorAction, Receipt},
+};
 use crate::{
     alert::Subject,
     policy::{Destination, Failure, Reason, Usage},
@@ -126,6 +129,11 @@ pub struct Investigation {
     /// An operator gave its withheld report to its owner.
     #[serde(default)]
     pub is_released: bool,
+    #[serde(default)]
+    pub receipts: Vec<Receipt>,
+    /// One of each kind at most, and the latest last.
+    #[serde(default)]
+    pub actions: Vec<ActionTaken>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -160,6 +168,8 @@ impl Investigation {
             times_resolved: 0,
             events: Vec::new(),
             is_released: false,
+            receipts: Vec::new(),
+            actions: Vec::new(),
         }
     }
 
@@ -170,6 +180,20 @@ impl Investigation {
             Outcome::Withheld if !self.is_released => Some(Reason::Withheld),
             _ => None,
         }
+    }
+
+    pub fn cause_or_reason(&self) -> Cow<'_, str> {
+        self.reason().map_or(self.cause.as_str().into(), |reason| reason.to_string().into())
+    }
+
+    /// Whether every destination has accepted its report or notice.
+    pub fn is_delivered(&self) -> bool {
+        self.told.iter().all(|told| self.receipts.iter().any(|it| it.meant_for == *told))
+            && self.receipts.iter().all(|receipt| receipt.state == DeliveryState::Delivered)
+    }
+
+    pub fn times_taken(&self, action: OperatorAction) -> u32 {
+        self.actions.iter().find(|taken| taken.action == action).map_or(0, |taken| taken.times)
     }
 
     /// Whether it ended in a report or a notice.

@@ -5,9 +5,12 @@ mod delivery;
 mod incident;
 mod investigation;
 mod queue;
+mod receipt;
 mod shares;
+mod streak;
 mod totals;
 
 pub use self::{
-    counters::*, delivery::*, incident::*, investigation::*, queue::*, shares::*, totals::*,
+    counters::*, delivery::*, incident::*, investigation::*, queue::*, receipt::*, shares::*,
+    streak::*, totals::*,
 };

@@ -104,6 +104,9 @@ pub struct Totals {
     pub tool_calls: u64,
     pub failed_calls: u64,
     pub wasted_calls: u64,
+    /// Against one run for each alert that began to fire and got a report.
+    #[serde(default)]
+    pub runs_saved: u64,
 }
 
 impl Totals {
@@ -118,6 +121,7 @@ impl Totals {
             usd: usage.usd / shares.max(1) as f64,
             tool_calls: share(audit.calls.len() as u64),
             failed_calls: share(audit.failed().count() as u64),
+            runs_saved: 0,
             wasted_calls: share(audit.wasted().count() as u64),
         }
     }
@@ -127,6 +131,7 @@ impl AddAssign for Totals {
     fn add_assign(&mut self, other: Self) {
         self.alerts += other.alerts;
         self.runs += other.runs;
+        self.runs_saved += other.runs_saved;
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
         self.usd += other.usd;

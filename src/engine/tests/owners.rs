@@ -1,5 +1,5 @@
 use super::*;
-use crate::engine::records::Dimension;
+use crate::{engine::records::Dimension, history::Period};
 
 fn reasons(sent: &[Envelope]) -> Vec<Reason> {
     sent.iter().filter_map(|sent| sent.messages[0].reason.clone()).collect()
@@ -19,7 +19,7 @@ async fn a_teams_namespaces_share_its_budget_also_while_they_run() {
     let [Reason::BudgetSpent(key)] = &reasons(&world.deliver().await)[..] else { panic!() };
     assert!(key.contains("team"), "{key}");
 
-    let rows = world.history().cost(Dimension::Team, 1).await.unwrap().rows;
+    let rows = world.history().cost(Dimension::Team, Period::last_days(1)).await.unwrap().rows;
     let runs: Vec<_> = rows.iter().map(|row| (row.name.as_deref(), row.totals.runs)).collect();
     assert_eq!(runs, [(Some("pay"), 2), (None, 1)]);
 }

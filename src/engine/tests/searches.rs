@@ -1,7 +1,15 @@
 //! Finding stored investigations.
 
+use std::{fs::File, io::BufReader, path::Path};
+
 use super::*;
-use crate::history::{Listed, Search};
+use crate::{
+    engine::{
+        read_export,
+        records::{DeliveryState, OperatorAction},
+    },
+    history::{ActionState, DeliveryFilter, Filter, Listed, Search},
+};
 
 impl World {
     async fn search(&self, text: &str, before: Option<u64>, limit: usize) -> Listed {
@@ -54,6 +62,18 @@ async fn matchers_words_and_pods_find_what_they_name() {
         ("pod=~ledger-.*", &[2]),
         ("pod=etcd-node-1", &[5]),
         (".*", &[]),
+        ("shop/cart", &[1]),
+        ("billing/cart", &[]),
+        ("deployment/cart", &[1]),
+        ("cart pods", &[1]),
+        ("KubePodCrashLooping on Deployment cart in shop", &[1]),
+        ("Re: [shop] KubePodCrashLooping on cart: The cache is out of memory.", &[1]),
+        ("MEMORY billing", &[2]),
+        ("memory, disk!", &[3]),
+        ("#4", &[4]),
+        ("Sent by holmes-relay · investigation 2", &[2]),
+        ("investigation 99", &[]),
+        ("1", &[1, 4]),
     ] {
         assert_eq!(world.found(text).await, expected, "{text}");
     }
@@ -115,11 +135,119 @@ async fn an_outcome_narrows_the_list_and_expiry_empties_it() {
     world.wait(DAY);
     world.reported(&alert("shop", "cart")).await;
     let all = Search::default();
-    let resolved = world.history().investigations(&all, Some("resolved"), None, 10).await.unwrap();
+    let filter = Filter { outcome: Some("resolved"), delivery: None };
+    let resolved = world.history().investigations(&all, Some(filter), None, 10).await.unwrap();
     assert_eq!(ids(&resolved), [1]);
 
     world.wait(HOUR);
     world.expire().await;
     assert_eq!(world.found("").await, [2]);
     assert!(world.history().investigation(1).await.unwrap().is_none());
+}
+
+#[tokio::test]
+async fn the_list_is_filtered_by_what_became_of_each_message() {
+    let world = World::new("").await;
+    world.reported(&alert("a", "cart")).await;
+    for (namespace, sent) in [
+        ("b", Sent::Refused { reply: "550 no such user".into() }),
+        ("c", Sent::Retry { reply: "451 later".into(), after: Some(MINUTE) }),
+    ] {
+        world.fire(&alert(namespace, "cart")).await;
+        world.work().await;
+        world.settle(&world.attempt().await.unwrap(), sent).await;
+        world.deliver().await;
+    }
+    world.fire(&alert("d", "cart")).await;
+    world.work().await;
+    world.fire_and_resolve(vec![alert("e", "cart")]).await;
+    let found = async |name| {
+        let filter = Filter { outcome: None, delivery: DeliveryFilter::parse(name) };
+        ids(&world
+            .history()
+            .investigations(&Search::default(), Some(filter), None, 10)
+            .await
+            .unwrap())
+    };
+
+    for (name, expected) in [
+        ("delivered", &[1][..]),
+        ("diverted", &[2]),
+        ("failing", &[3]),
+        ("waiting", &[4]),
+        ("undelivered", &[4, 3, 2]),
+    ] {
+        assert_eq!(found(name).await, expected, "{name}");
+    }
+    world.wait(MINUTE);
+    world.engine.resend(2, false).await.unwrap().unwrap();
+    world.deliver().await;
+    assert_eq!(found("delivered").await, [4, 3, 2, 1]);
+}
+
+#[tokio::test]
+async fn a_form_acts_once_however_late_it_comes_again_and_says_how_it_ended() {
+    let world = World::new("").await;
+    world.fire(&alert("shop", "cart")).await;
+    world.finish(&world.claim_one().await, End::Answered, findings(0.1, &["billing"])).await;
+    world.deliver().await;
+    let detail = async || world.history().investigation(1).await.unwrap().unwrap();
+
+    for (action, runs) in
+        [(OperatorAction::Release, 0), (OperatorAction::Resend, 0), (OperatorAction::Retry, 1)]
+    {
+        world.wait(MINUTE);
+        let click = async || {
+            world.engine.act_once(1, action, Some(0), Switch::on()).await.unwrap().unwrap()
+        };
+        click().await;
+        click().await;
+        assert_eq!(detail().await.last_action.unwrap().state, ActionState::UnderWay);
+        assert_eq!(world.work().await, runs);
+        assert_eq!(world.delivered().await, ["report to shop@example.com"]);
+        click().await;
+        assert_eq!((world.work().await, world.deliver().await.len()), (0, 0));
+        let last = detail().await.last_action.unwrap();
+        assert_eq!((last.state, last.investigation), (ActionState::Done, (runs > 0).then_some(2)));
+    }
+    let released = detail().await.summary;
+    assert_eq!((&*released.result, released.delivery), (CAUSE, Some(DeliveryState::Delivered)));
+    assert_eq!(world.found("memory").await, [2, 1]);
+}
+
+#[tokio::test]
+async fn format_1_is_found_by_its_causes_before_and_after_its_index_is_upgraded() {
+    let world = World::new("").await;
+    let path =
+        Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/export.jsonl"));
+    let export = read_export(BufReader::new(File::open(path).unwrap()), path).unwrap();
+    world.engine.import(export).await.unwrap();
+    assert_eq!(world.found("run000001").await, [2]);
+
+    let mut from = None;
+    while let Some(next) = world.engine.upgrade_history(from).await.unwrap() {
+        from = Some(next);
+    }
+    assert!(from.is_some() && world.engine.upgrade_history(None).await.unwrap().is_none());
+    assert_eq!(world.found("run000001").await, [2]);
+    let listed = world.search("Pending", None, 10).await.investigations;
+    let deliveries: Vec<_> = listed.iter().map(|it| (it.id, it.delivery)).collect();
+    assert_eq!(
+        deliveries,
+        [(2, Some(DeliveryState::Waiting)), (1, Some(DeliveryState::Delivered))]
+    );
+}
+
+#[tokio::test]
+async fn a_line_in_a_trials_digest_counts_as_delivered() {
+    let world = World::new("redirect_to: trial@example.com").await;
+    world.post(0, (0..20).map(|number| alert(&format!("team{number}"), "cart"))).await;
+    world.work().await;
+    world.deliver().await;
+    world.wait(2 * MINUTE);
+    assert!(world.deliver().await.iter().any(|digest| digest.messages.len() > 1));
+
+    let listed = world.search("", None, 100).await.investigations;
+    let states = listed.iter().flat_map(|it| &it.deliveries).map(|it| it.state);
+    assert_eq!(Vec::from_iter(states), [DeliveryState::Delivered; 20]);
 }

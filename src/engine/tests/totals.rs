@@ -1,7 +1,10 @@
 //! `cost` and `runbooks suggest`.
 
 use super::*;
-use crate::engine::{Tally, records::Dimension};
+use crate::{
+    engine::{Tally, records::Dimension},
+    history::Period,
+};
 
 #[tokio::test]
 async fn cost_adds_up_by_every_dimension_and_counts_a_shared_run_once() {
@@ -20,13 +23,39 @@ async fn cost_adds_up_by_every_dimension_and_counts_a_shared_run_once() {
         (Dimension::Alert, [(Some("Down"), 2, 0.2), (Some("Slow"), 1, 0.1)]),
         (Dimension::Model, [(None, 1, 0.2), (Some("glm"), 1, 0.1)]),
     ] {
-        let cost = world.history().cost(by, 2).await.unwrap();
+        let cost = world.history().cost(by, Period::last_days(2)).await.unwrap();
         let rows = cost.rows.iter().map(|it| (it.name.as_deref(), it.totals.runs, it.totals.usd));
         assert_eq!(rows.collect::<Vec<_>>(), expected);
         let total = cost.total;
-        assert_eq!((total.totals.runs, total.totals.usd, total.runs_saved), (2, 0.3, 38));
+        assert_eq!((total.totals.runs, total.totals.usd, total.totals.runs_saved), (2, 0.3, 1));
     }
-    assert_eq!(world.history().cost(Dimension::Namespace, 1).await.unwrap().rows.len(), 1);
+    let yesterday = Period { last: Some(world.now().before(DAY)), ..Period::last_days(1) };
+    for (period, name) in [(Period::last_days(1), "shop"), (yesterday, "billing")] {
+        let rows = world.history().cost(Dimension::Namespace, period).await.unwrap().rows;
+        assert_eq!(Vec::from_iter(rows.iter().map(|it| it.name.as_deref())), [Some(name)]);
+    }
+}
+
+#[tokio::test]
+async fn only_alerts_that_got_a_report_without_their_own_run_save_one() {
+    let world =
+        World::new("routes: [{matchers: [namespace=poor], budget: {usd_per_day: 0}}]").await;
+    let cart = Subject { alerts: 40, ..alert("shop", "cart") };
+    let slow =
+        Subject::example(&[("alertname", "Slow"), ("namespace", "shop"), ("deployment", "cart")]);
+    let saved = async |subject: &Subject| {
+        world.fire(subject).await;
+        world.work().await;
+        let cost = world.history().cost(Dimension::Day, Period::last_days(2)).await.unwrap();
+        cost.total.totals.runs_saved
+    };
+
+    assert_eq!(saved(&cart).await, 39);
+    assert_eq!(saved(&cart).await, 39, "a repeat");
+    assert_eq!(saved(&Subject { alerts: 9, ..alert("poor", "cart") }).await, 39, "a notice");
+    assert_eq!(saved(&slow).await, 40, "it joined");
+    world.engine.retry(1, Switch::on()).await.unwrap().unwrap();
+    assert_eq!(saved(&cart).await, 40, "a retry");
 }
 
 #[tokio::test]

@@ -57,7 +57,10 @@ async fn it_follows_a_subject_from_the_queue_to_the_end_of_its_window() {
     world.deliver().await;
     world.note(&alert("shop", "cart"), NoteKind::Duplicate).await;
     let reported = world.explain("cart").await;
-    assert_eq!(reported.now, "Its alerts are duplicates until 2027-01-15 14:00:10 UTC.");
+    assert_eq!(
+        reported.now,
+        "The report was delivered to shop@example.com at 2027-01-15 08:00:10 UTC. Its alerts are duplicates until 2027-01-15 14:00:10 UTC."
+    );
     assert_eq!(
         texts(&reported),
         [
@@ -112,7 +115,7 @@ async fn alerts_that_led_to_nothing_have_their_reason() {
     assert_eq!(world.explain("watchdog").await.state, State::Skipped);
     let dropped = world.explain("cart").await;
     assert_eq!(texts(&dropped), ["3 alerts dropped while the switch was off."]);
-    assert_eq!(dropped.state, State::Ready);
+    assert_eq!((dropped.state, &*dropped.heading), (State::Ready, "dropped"));
 
     world.switch = Switch::from_text("react: on\nreact.shop: off");
     assert_says(&world.explain("cart").await, "the switch is off for its namespace");
@@ -154,6 +157,7 @@ async fn the_mail_servers_replies_are_quoted() {
     world.settle(&world.attempt().await.unwrap(), retry).await;
     let retried = world.explain("cart").await;
     assert_says(&retried, "451 later");
+    assert_eq!(retried.heading, "failing");
     assert_says(&retried, "waits for attempt 2, at 2027-01-15 08:01:00 UTC");
 
     world.wait(MINUTE);
@@ -248,4 +252,23 @@ async fn each_alert_of_an_incident_shows_its_runs_and_messages_on_one_timeline()
     assert_eq!(detail.timeline.len(), explanation.timeline.len());
     let states = detail.incident.unwrap().alerts.into_iter().map(|alert| alert.state);
     assert_eq!(states.collect::<Vec<_>>(), [IncidentState::Firing, IncidentState::Resolved]);
+}
+
+#[tokio::test]
+async fn names_come_before_causes_and_an_id_names_its_subjects() {
+    let world = World::new("").await;
+    world.reported(&alert("shop", "cache")).await;
+    world.reported(&alert("billing", "ledger")).await;
+
+    for (text, workload) in [
+        ("cache", "cache"),
+        ("shop/cache pods", "cache"),
+        ("memory billing", "ledger"),
+        ("2", "ledger"),
+    ] {
+        assert_eq!(world.explain(text).await.name.workload.unwrap().name, workload, "{text}");
+    }
+    assert!(
+        world.why("#9").await.nothing_found.unwrap().starts_with("There is no investigation 9")
+    );
 }

@@ -18,9 +18,8 @@ use super::{
 use crate::{
     engine::{Declined, Status},
     history::{Cost, Detail, Listed, Suggestion, Why},
-    pipeline::{Refusal, Relay},
-    policy::Spend,
-    text::counted,
+    pipeline::{HealthProblem, ProblemKind, Refusal, Relay},
+    policy::{Spend, Switch},
 };
 
 const SUBJECTS_A_PAGE: usize = 10;
@@ -49,71 +48,94 @@ pub struct RelayStatus {
     #[serde(flatten)]
     pub store: Status,
     pub budget: Spend,
-    /// What an operator should know, as sentences.
+    pub problems: Vec<HealthProblem>,
+    /// What an operator should know that is no problem, as sentences.
+    pub notes: Vec<String>,
+    /// The problems' summaries, and the notes.
     pub warnings: Vec<String>,
 }
 
-pub async fn status(State(relay): State<Arc<Relay>>) -> Answer<RelayStatus> {
-    let (store, switch, settings) =
-        (relay.engine.status().await?, relay.switch(), relay.settings());
-    let (policy, is_on) = (&settings.policy, switch.as_ref().map(|switch| switch.is_on()));
-    let switch = switch.unwrap_or_default();
-    let warnings = [
-        store.holmes_failure.map(|failure| format!("Holmes is failing: {failure}.")),
-        (relay.metrics.reload_failing.get() > 0).then(|| {
-            "An edit of the config, templates or runbooks is broken; the log says where.".into()
-        }),
-        (store.set_aside > 0).then(|| {
-            let records = counted(store.set_aside as usize, "stored record", "stored records");
-            format!("{records} could not be read and had to be set aside; `store export` has them.")
-        }),
-        policy.redirect_to.as_ref().map(|to| format!("Every delivery goes to {to} (redirect_to).")),
-    ];
-    let doubts = switch.doubts().iter().map(|doubt| format!("Check the switch: {doubt}."));
-    Ok(Json(RelayStatus {
-        switch: is_on.map_or("unknown", |is_on| if is_on { "on" } else { "off" }),
-        opted_out: switch.opted_out().iter().cloned().collect(),
-        store,
-        budget: Spend {
-            runs: policy.budget.investigations_per_day,
-            usd: policy.budget.usd_per_day,
-        },
-        warnings: warnings.into_iter().flatten().chain(doubts).collect(),
-    }))
+async fn status(State(relay): State<Arc<Relay>>) -> Answer<RelayStatus> {
+    let (store, problems) = relay.health().await;
+    Ok(Json(RelayStatus::new(&relay, store?, problems)))
+}
+
+impl RelayStatus {
+    pub fn new(relay: &Relay, mut store: Status, problems: Vec<HealthProblem>) -> Self {
+        let (switch, settings) = (relay.switch(), relay.settings());
+        let (policy, is_on) = (&settings.policy, switch.as_ref().map(|switch| switch.is_on()));
+        let switch = switch.unwrap_or_default();
+        let redirection = policy
+            .redirect_to
+            .iter()
+            .map(|to| format!("Every delivery goes to {to} (redirect_to)."));
+        let doubts = switch.doubts().iter().map(|doubt| format!("Check the switch: {doubt}."));
+        let notes: Vec<_> = redirection.chain(doubts).collect();
+        store
+            .holmes_failure
+            .take_if(|_| problems.iter().all(|it| it.kind != ProblemKind::HolmesFailing));
+        Self {
+            switch: is_on.map_or("unknown", |is_on| if is_on { "on" } else { "off" }),
+            opted_out: switch.opted_out().iter().cloned().collect(),
+            store,
+            budget: Spend {
+                runs: policy.budget.investigations_per_day,
+                usd: policy.budget.usd_per_day,
+            },
+            warnings: problems.iter().map(|it| &it.summary).chain(&notes).cloned().collect(),
+            problems,
+            notes,
+        }
+    }
 }
 
 pub async fn why(State(relay): State<Arc<Relay>>, params: Params) -> Answer<Why> {
     relay.save_tally().await;
     let limit = params.limit.unwrap_or(SUBJECTS_A_PAGE);
-    Ok(Json(relay.history.why(&params.search, relay.switch().as_ref(), limit).await?))
+    Ok(Json(
+        relay
+            .history
+            .why(&params.search.unwrap_or_default(), relay.switch().as_ref(), limit)
+            .await?,
+    ))
 }
 
 pub async fn cost(State(relay): State<Arc<Relay>>, params: Params) -> Answer<Cost> {
     relay.save_tally().await;
-    Ok(Json(relay.history.cost(params.by, params.days).await?))
+    Ok(Json(relay.history.cost(params.by, params.period).await?))
 }
 
 async fn suggestions(State(relay): State<Arc<Relay>>, params: Params) -> Answer<Vec<Suggestion>> {
-    Ok(Json(relay.history.suggestions(params.days, params.min_runs).await?))
+    Ok(Json(relay.history.suggestions(params.period.days, params.min_runs).await?))
 }
 
 pub async fn investigations(State(relay): State<Arc<Relay>>, params: Params) -> Answer<Listed> {
-    let Params { search, outcome, before, limit, .. } = params;
+    let Params { search, filter, before, limit, .. } = params;
     let limit = limit.unwrap_or(INVESTIGATIONS_A_PAGE);
-    Ok(Json(relay.history.investigations(&search, outcome, before, limit).await?))
+    Ok(Json(
+        relay
+            .history
+            .investigations(&search.unwrap_or_default(), Some(filter), before, limit)
+            .await?,
+    ))
 }
 
 pub async fn investigation(State(relay): State<Arc<Relay>>, Id(id): Id) -> Answer<Detail> {
     Ok(Json(relay.history.investigation(id).await?.ok_or(Declined::Unknown(id))?))
 }
 
-pub async fn resend(State(relay): State<Arc<Relay>>, Id(id): Id, params: Params) -> Answer<Value> {
+async fn resend(State(relay): State<Arc<Relay>>, Id(id): Id, params: Params) -> Answer<Value> {
     let audience = relay.engine.resend(id, params.release).await??;
     Ok(Json(json!({"to": audience.iter().map(ToString::to_string).collect::<Vec<_>>()})))
 }
 
-pub async fn retry(State(relay): State<Arc<Relay>>, Id(id): Id) -> Answer<Value> {
-    let unknown = || Problem::new(StatusCode::SERVICE_UNAVAILABLE, Refusal::SwitchUnknown);
-    let queued = relay.engine.retry(id, relay.switch().ok_or_else(unknown)?).await??;
+async fn retry(State(relay): State<Arc<Relay>>, Id(id): Id) -> Answer<Value> {
+    let queued = relay.engine.retry(id, known_switch(&relay)?).await??;
     Ok(Json(json!({"queued": queued})))
+}
+
+pub fn known_switch(relay: &Relay) -> Result<Switch, Problem> {
+    relay
+        .switch()
+        .ok_or_else(|| Problem::new(StatusCode::SERVICE_UNAVAILABLE, Refusal::SwitchUnknown))
 }

@@ -10,6 +10,7 @@ handlebars_helper!(number: |count: u64| grouped(count));
 handlebars_helper!(counted: |count: u64, one: str, many: str| text::counted(count as usize, one, many));
 handlebars_helper!(words: |name: str| name.replace('_', " "));
 handlebars_helper!(to_html: |source: str| markdown::to_html(source, &[]));
+handlebars_helper!(with_code: |text: str| code_in(text));
 handlebars_helper!(time: |at: Json| time_of(at).timestamp().strftime("%b %-d, %H:%M:%S").to_string());
 handlebars_helper!(ago: |at: Json| age(Time::now().since(time_of(at)).as_secs()));
 
@@ -19,8 +20,17 @@ pub fn add_to(templates: &mut Templates) {
     templates.add_helper("counted", counted);
     templates.add_helper("words", words);
     templates.add_helper("markdown", to_html);
+    templates.add_helper("with_code", with_code);
     templates.add_helper("time", time);
     templates.add_helper("ago", ago);
+}
+
+/// `text` as HTML, in which only backticks have a meaning.
+fn code_in(text: &str) -> String {
+    let parts = text.split('`').map(handlebars::html_escape).enumerate();
+    parts
+        .map(|(index, part)| if index % 2 == 1 { format!("<code>{part}</code>") } else { part })
+        .collect()
 }
 
 fn time_of(value: &Value) -> Time {

@@ -1,6 +1,8 @@
 //! The pages: the API's answers through the templates under `templates/pages/`.
 
+mod actions;
 mod chart;
+mod cost;
 mod helpers;
 mod samples;
 mod templates;
@@ -11,7 +13,7 @@ use axum::{
     Json, Router,
     extract::State,
     http::{StatusCode, Uri, header},
-    response::{Html, IntoResponse, Redirect, Response},
+    response::{Html, IntoResponse, Response},
     routing::{get, post},
 };
 use serde_json::{Value, json};
@@ -22,17 +24,16 @@ use self::{chart::Chart, templates::Page};
 use super::{
     Problem,
     api::{self, RelayStatus},
-    params::{Id, Params},
+    params::{Id, PageParams, Params, delivery_names},
 };
 use crate::{
-    engine::records::{Dimension, Outcome},
-    history::{Cost, Detail, Listed, Search, Why},
-    pipeline::Relay,
+    engine::records::{DeliveryState, Dimension, Outcome},
+    history::{ActionState, Cost, DeliveryFilter, Detail, Filter, Listed, Period, Search, Why},
+    pipeline::{ProblemKind, Relay},
     report::{Call, Report},
 };
 
 const LATEST: usize = 6;
-const MAX_COST_ROWS: usize = 200;
 
 type Answer = Result<Html<String>, Problem>;
 
@@ -41,33 +42,52 @@ pub fn routes() -> Router<Arc<Relay>> {
         .route("/", get(overview))
         .route("/investigations", get(investigations))
         .route("/investigations/{id}", get(investigation))
-        .route("/investigations/{id}/resend", post(resend))
-        .route("/investigations/{id}/retry", post(retry))
+        .route("/investigations/{id}/resend", post(actions::resend))
+        .route("/investigations/{id}/retry", post(actions::retry))
         .route("/why", get(why))
-        .route("/cost", get(cost))
+        .route("/cost", get(cost::page))
+        .route("/cost.csv", get(cost::download))
         .route("/style.css", get(style))
 }
 
 impl Page {
     fn overview(status: &RelayStatus, cost: &Cost, latest: &Listed) -> Self {
         let chart = Chart::new(cost, status.store.now);
-        let data = json!({"status": status, "total": cost.total, "chart": chart, "list": latest});
+        let has = |kinds: &[ProblemKind]| status.problems.iter().any(|it| kinds.contains(&it.kind));
+        let has = json!({
+            "given_up": has(&[ProblemKind::DeliveriesGivenUp]),
+            "failing": has(&[ProblemKind::DeliveriesFailing]),
+            "refused": has(&[ProblemKind::RecipientRefused]),
+            "old_queue": has(&[ProblemKind::QueueOld]),
+            "no_holmes": has(&[ProblemKind::HolmesFailing]),
+            "low_budget": has(&[ProblemKind::BudgetLow]),
+            "no_budget": has(&[ProblemKind::BudgetSpent]),
+        });
+        let data = json!({"status": status, "has": has, "total": cost.total, "chart": chart, "list": latest});
         Self::new("overview", data)
     }
 
-    fn investigations(q: &str, outcome: Option<&str>, is_first: bool, list: &Listed) -> Self {
-        let outcomes = choices(Outcome::VARIANTS, outcome.unwrap_or_default());
-        let query = url::form_urlencoded::Serializer::new(String::new())
-            .extend_pairs([("q", q), ("outcome", outcome.unwrap_or_default())])
-            .finish();
-        let is_search = !q.is_empty() || outcome.is_some();
+    /// In place of the overview, while the store is away.
+    fn health(status: &RelayStatus) -> Self {
+        Self::new("problem", json!({"title": "Overview", "status": status}))
+    }
+
+    fn investigations(q: &str, filter: Filter, is_first: bool, list: &Listed) -> Self {
+        let outcome = filter.outcome.unwrap_or_default();
+        let delivery = filter.delivery.map(DeliveryFilter::name).unwrap_or_default();
+        let fields = [("q", q), ("outcome", outcome), ("delivery", delivery)];
+        let query =
+            url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
         let data = json!({
-            "q": q, "outcomes": outcomes, "query": query, "is_search": is_search, "is_first": is_first, "list": list,
+            "q": q, "query": query, "is_first": is_first, "list": list,
+            "is_search": fields.iter().any(|(_, value)| !value.is_empty()),
+            "outcomes": choices(Outcome::VARIANTS, outcome),
+            "deliveries": choices(&delivery_names(), delivery),
         });
         Self::new("investigations", data)
     }
 
-    fn investigation(detail: &Detail) -> Self {
+    fn investigation(detail: &Detail, watch: bool) -> Self {
         let is_unsupported = detail.report.as_ref().is_some_and(|it| it.audit.is_unsupported());
         let calls = detail.report.iter().flat_map(|report| &report.audit.calls);
         let findings: Vec<_> = calls.map(Call::finding).collect();
@@ -75,27 +95,20 @@ impl Page {
         let cuts: Vec<_> = cuts
             .map(|(cut, rule)| json!({"line": cut.line, "name": cut.name, "rule": rule}))
             .collect();
-        let data = json!({"investigation": detail, "is_unsupported": is_unsupported, "findings": findings, "cuts": cuts});
+        let said = detail.last_action.as_ref().map_or("", |action| &action.text);
+        let mut failed = Vec::from_iter(&detail.summary.deliveries);
+        failed.retain(|it| it.state > DeliveryState::Waiting && !said.contains(&it.text));
+        let is_under_way =
+            detail.last_action.as_ref().is_some_and(|it| it.state == ActionState::UnderWay);
+        let data = json!({
+            "investigation": detail, "is_unsupported": is_unsupported, "findings": findings, "cuts": cuts,
+            "failed_deliveries": failed, "reloads": watch && is_under_way,
+        });
         Self::new("investigation", data)
     }
 
     fn why(q: &str, why: &Why) -> Self {
         Self::new("why", json!({"q": q, "why": why}))
-    }
-
-    fn cost(cost: &Cost, days: u16) -> Self {
-        let dimensions = choices(Dimension::VARIANTS, &cost.by.to_string());
-        let most_usd = cost.rows.iter().map(|row| row.totals.usd).fold(0.0, f64::max);
-        let mut cost = cost.clone();
-        let left_out = cost.rows.len().saturating_sub(MAX_COST_ROWS);
-        if cost.by == Dimension::Day {
-            cost.rows.reverse();
-        }
-        cost.rows.truncate(MAX_COST_ROWS);
-        let data = json!({
-            "cost": cost, "days": days, "dimensions": dimensions, "most_usd": most_usd, "left_out": left_out,
-        });
-        Self::new("cost", data)
     }
 
     fn problem(Problem { status, cause }: &Problem) -> Self {
@@ -118,48 +131,59 @@ pub fn problem(relay: &Relay, uri: &Uri, problem: &Problem) -> Response {
     (problem.status, page.map_err(|_| problem.clone())).into_response()
 }
 
-async fn overview(relay: State<Arc<Relay>>, uri: Uri, params: Params) -> Answer {
-    let Json(status) = api::status(relay.clone()).await?;
-    let params = Params { by: Dimension::Day, days: chart::DAYS, ..params };
+async fn overview(
+    relay: State<Arc<Relay>>,
+    uri: Uri,
+    PageParams(params, notes): PageParams,
+) -> Result<Response, Problem> {
+    let (store, problems) = relay.health().await;
+    let status = RelayStatus::new(&relay, store.clone().unwrap_or_default(), problems);
+    if store.is_err() {
+        return Ok((StatusCode::SERVICE_UNAVAILABLE, show(&relay, &uri, Page::health(&status))?)
+            .into_response());
+    }
+    let params = Params { by: Dimension::Day, period: Period::last_days(chart::DAYS), ..params };
     let Json(cost) = api::cost(relay.clone(), params).await?;
     let latest = relay.history.investigations(&Search::default(), None, None, LATEST).await?;
-    show(&relay, &uri, Page::overview(&status, &cost, &latest))
+    Ok(show(&relay, &uri, Page::overview(&status, &cost, &latest).with_notes(&notes))?
+        .into_response())
 }
 
-async fn investigations(relay: State<Arc<Relay>>, uri: Uri, params: Params) -> Answer {
-    let (q, outcome, is_first) = (params.q.clone(), params.outcome, params.before.is_none());
-    let Json(list) = api::investigations(relay.clone(), params).await?;
-    show(&relay, &uri, Page::investigations(&q, outcome, is_first, &list))
+async fn investigations(
+    relay: State<Arc<Relay>>,
+    uri: Uri,
+    PageParams(params, notes): PageParams,
+) -> Answer {
+    let (q, filter, is_first) = (params.q.clone(), params.filter, params.before.is_none());
+    let is_bad = params.search.is_none();
+    let list = if is_bad {
+        Listed::default()
+    } else {
+        api::investigations(relay.clone(), params).await?.0
+    };
+    show(
+        &relay,
+        &uri,
+        Page::investigations(&q, filter, is_first, &list)
+            .with_notes(&notes)
+            .with_bad_search(is_bad),
+    )
 }
 
-async fn investigation(relay: State<Arc<Relay>>, uri: Uri, id: Id) -> Answer {
+async fn investigation(
+    relay: State<Arc<Relay>>,
+    uri: Uri,
+    id: Id,
+    PageParams(params, notes): PageParams,
+) -> Answer {
     let Json(detail) = api::investigation(relay.clone(), id).await?;
-    show(&relay, &uri, Page::investigation(&detail))
+    show(&relay, &uri, Page::investigation(&detail, params.watch).with_notes(&notes))
 }
 
-async fn why(relay: State<Arc<Relay>>, uri: Uri, params: Params) -> Answer {
-    let q = params.q.clone();
-    let Json(why) = api::why(relay.clone(), params).await?;
-    show(&relay, &uri, Page::why(&q, &why))
-}
-
-async fn cost(relay: State<Arc<Relay>>, uri: Uri, params: Params) -> Answer {
-    let days = params.days;
-    let Json(cost) = api::cost(relay.clone(), params).await?;
-    show(&relay, &uri, Page::cost(&cost, days))
-}
-
-async fn resend(relay: State<Arc<Relay>>, Id(id): Id, params: Params) -> Result<Redirect, Problem> {
-    api::resend(relay, Id(id), params).await.map(|_| back_to(id))
-}
-
-async fn retry(relay: State<Arc<Relay>>, Id(id): Id) -> Result<Redirect, Problem> {
-    api::retry(relay, Id(id)).await.map(|_| back_to(id))
-}
-
-/// Its timeline now says what was done.
-fn back_to(id: u64) -> Redirect {
-    Redirect::to(&format!("../{id}#timeline"))
+async fn why(relay: State<Arc<Relay>>, uri: Uri, PageParams(params, notes): PageParams) -> Answer {
+    let (q, is_bad) = (params.q.clone(), params.search.is_none());
+    let why = if is_bad { Why::default() } else { api::why(relay.clone(), params).await?.0 };
+    show(&relay, &uri, Page::why(&q, &why).with_notes(&notes).with_bad_search(is_bad))
 }
 
 async fn style(State(relay): State<Arc<Relay>>) -> Result<impl IntoResponse, Problem> {

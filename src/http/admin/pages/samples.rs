@@ -7,14 +7,14 @@ use crate::{
     alert::{Kind, Owner, Subject, Workload},
     engine::{
         Status,
-        records::{Dimension, Totals},
+        records::{DeliveryState, Dimension, OperatorAction, Totals},
     },
     history::{
-        Cost, CostRow, Detail, Explanation, IncidentAlert, IncidentState, IncidentSummary, Listed,
-        Moment, State, Summary, Why,
+        ActionState, Cost, CostRow, DeliverySummary, Detail, Explanation, Filter, IncidentAlert,
+        IncidentState, IncidentSummary, LastAction, Listed, Moment, Period, State, Summary, Why,
     },
-    policy::Usage,
-    policy::{Origin, Routing},
+    pipeline::{HealthProblem, ProblemKind},
+    policy::{Origin, Routing, Usage},
     report::{Audit, Call, CallStatus, CheckResult, Confidence, Cut, Report, Verdict},
     time::Time,
 };
@@ -31,12 +31,16 @@ pub fn pages() -> Vec<Page> {
             opted_out: texts.clone(),
             store: Status { oldest_delivery: is_full.then_some(Time(0)), ..Status::default() },
             warnings: texts.clone(),
+            notes: texts.clone(),
+            problems: vec![problem(is_full)],
             ..RelayStatus::default()
         };
         let list = Listed { investigations: vec![detail.summary.clone()], next: Some(1) };
         let explanation = Explanation {
             name: (&subject(is_full)).into(),
             state: State::Ready,
+            heading: TEXT.into(),
+            delivery: detail.summary.delivery,
             now: TEXT.into(),
             until: is_full.then_some(Time(0)),
             incident: detail.incident.clone(),
@@ -51,16 +55,29 @@ pub fn pages() -> Vec<Page> {
         let q = if is_full { TEXT } else { "" };
         for list in [&list, &Listed::default()] {
             pages.push(Page::overview(&status, &cost, list));
-            pages.push(Page::investigations(q, is_full.then_some("report"), is_full, list));
+            pages.push(Page::investigations(
+                q,
+                Filter { outcome: is_full.then_some("report"), delivery: None },
+                is_full,
+                list,
+            ));
         }
         pages.extend([
-            Page::investigation(&detail),
-            Page::why(q, &Why { subjects: vec![explanation], caveats: texts }),
-            Page::why(q, &Why::default()),
-            Page::cost(&cost, 1),
+            Page::health(&status),
+            Page::investigation(&detail, true).with_notes(&texts),
+            Page::why(q, &Why { subjects: vec![explanation], caveats: texts, nothing_found: None }),
+            Page::why(q, &Why { nothing_found: Some(TEXT.into()), ..Why::default() })
+                .with_bad_search(is_full),
+            Page::cost(&cost, Period::last_days(1)),
         ]);
     }
     pages
+}
+
+fn problem(is_full: bool) -> HealthProblem {
+    let problem = HealthProblem::new(ProblemKind::DeliveriesFailing, TEXT);
+    let (reply, since) = (is_full.then(|| TEXT.into()), is_full.then_some(Time(0)));
+    HealthProblem { reply, since, investigations: Vec::from_iter(is_full.then_some(1)), ..problem }
 }
 
 fn subject(is_full: bool) -> Subject {
@@ -84,6 +101,14 @@ fn detail(is_full: bool) -> Detail {
         summary: Summary {
             id: 1,
             incident_id: 1,
+            is_released: is_full,
+            delivery: is_full.then_some(DeliveryState::Failing),
+            deliveries: vec![DeliverySummary {
+                to: TEXT.into(),
+                state: DeliveryState::Failing,
+                at,
+                text: TEXT.into(),
+            }],
             outcome: if is_full { "withheld" } else { "notice" }.into(),
             result: TEXT.into(),
             owner: subject.owner.clone(),
@@ -104,6 +129,15 @@ fn detail(is_full: bool) -> Detail {
         report: is_full.then(report),
         can_resend: is_full,
         can_release: is_full,
+        last_action: is_full.then(|| LastAction {
+            action: OperatorAction::Retry,
+            at,
+            state: ActionState::UnderWay,
+            text: TEXT.into(),
+            investigation,
+        }),
+        resends: 0,
+        retries: 0,
     }
 }
 
@@ -146,7 +180,14 @@ fn report() -> Report {
 
 fn cost(is_full: bool) -> Cost {
     let totals = Totals { alerts: 1, runs: 1, usd: 1.0, ..Totals::default() };
-    let row = CostRow { name: Some("1970-01-01".into()), totals, runs_saved: 0 };
+    let row = CostRow { name: Some("1970-01-01".into()), totals };
     let rows = if is_full { vec![row, CostRow::default()] } else { Vec::new() };
-    Cost { by: Dimension::Day, since: Time(0), rows, total: CostRow::default() }
+    Cost {
+        by: Dimension::Day,
+        since: Time(0),
+        until: Time(0),
+        kept_since: is_full.then_some(Time(0)),
+        rows,
+        total: CostRow::default(),
+    }
 }

@@ -23,6 +23,9 @@ const BUILT_IN: &[BuiltIn] = &[
     built_in!("pages/cost.html"),
     built_in!("pages/problem.html"),
     built_in!("pages/list.html"),
+    built_in!("pages/health.html"),
+    built_in!("pages/delivery.html"),
+    built_in!("pages/search_help.html"),
     built_in!("pages/timeline.html"),
 ];
 
@@ -56,7 +59,18 @@ pub struct Page {
 
 impl Page {
     pub fn new(name: &'static str, data: Value) -> Self {
-        Self { name, data }
+        Self { name, data }.with_notes(&[]).with_bad_search(false)
+    }
+
+    /// Sentences about the request, which stand above the page.
+    pub fn with_notes(mut self, notes: &[String]) -> Self {
+        self.data["notes"] = notes.into();
+        self
+    }
+
+    pub fn with_bad_search(mut self, is_bad: bool) -> Self {
+        self.data["is_bad_search"] = is_bad.into();
+        self
     }
 
     /// As it is shown at `path`.

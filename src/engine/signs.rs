@@ -1,0 +1,133 @@
+//! What the store shows of the relay's health. `pipeline/health` puts it into words.
+
+use std::collections::BTreeSet;
+
+use strum::VariantArray;
+
+use super::{
+    Engine, budgets,
+    context::Tx,
+    noisy_labels,
+    records::{
+        FullQueue, Investigation, Lane, NoisyLabel, Streak, StreakKind, outage_key,
+        overall_ledger_key,
+    },
+    shares,
+    status::{Status, status},
+};
+use crate::{
+    alert::Owner,
+    policy::{Account, Grant, Ledger, Limit, Outage, Spend, grant},
+    store::{Key, Order, Result, SetAside},
+    time::Time,
+};
+
+/// Intake waits behind this read, and a problem need not name every place that has it.
+const MAX_STREAKS_A_KIND: usize = 30;
+const MAX_LANES: usize = 500;
+
+#[derive(Clone, Debug, Default)]
+pub struct Signs {
+    pub status: Status,
+    /// Each with its Holmes and model, as [`crate::policy::Policy::engine_of`] names them.
+    pub outages: Vec<(String, Outage)>,
+    pub streaks: Vec<Streak>,
+    /// Of the overall budget: for other alerts, and for critical ones.
+    pub shortages: [Option<Shortage>; 2],
+    /// Since when each owner's oldest subject has been queued, unless the switch holds it.
+    pub queues: Vec<(Owner, Time)>,
+    pub full_queues: Vec<FullQueue>,
+    pub noisy_labels: Vec<NoisyLabel>,
+    pub first_set_aside: Option<Time>,
+}
+
+/// A budget that allows no run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shortage {
+    pub key: &'static str,
+    /// None if nothing was spent, since the budget is zero.
+    pub since: Option<Time>,
+    pub until: Option<Time>,
+}
+
+impl Engine {
+    pub async fn signs(&self) -> Result<Signs> {
+        self.read(signs).await
+    }
+}
+
+fn signs(tx: &mut Tx) -> Result<Signs> {
+    let ledger = tx.get(&overall_ledger_key())?.unwrap_or_default();
+    let lanes = tx.scan(&Key::<Lane>::all(), &Key::all().end(), Order::Ascending, MAX_LANES)?;
+    let lanes = lanes.into_iter().map(|(_, lane)| lane);
+    let waiting = lanes.filter(|it| it.off_since.is_none() && it.heads.iter().any(Option::is_some));
+    let set_aside = tx.scan(&Key::<SetAside>::all(), &Key::all().end(), Order::Ascending, 100)?;
+    Ok(Signs {
+        status: status(tx)?,
+        outages: outages(tx)?,
+        streaks: streaks(tx)?,
+        shortages: [false, true].map(|it| shortage(&ledger, tx.policy.budget.overall(it), tx.now)),
+        queues: waiting.map(|lane| (lane.name.owner.clone(), lane.since())).collect(),
+        full_queues: shares::full_queues(tx)?,
+        noisy_labels: noisy_labels::current(tx)?,
+        first_set_aside: set_aside.iter().map(|(_, record)| record.at).min(),
+    })
+}
+
+/// An outage outlives the config that named its Holmes and model, so only those of this config count.
+fn outages(tx: &mut Tx) -> Result<Vec<(String, Outage)>> {
+    let policy = tx.policy;
+    let engines =
+        policy.clusters_and_routes().map(|(owner, route)| policy.engine_of(&owner, route));
+    let engines: BTreeSet<_> = engines.collect();
+    tx.prefetch(engines.iter().map(|engine| outage_key(engine)))?;
+    let mut outages = Vec::new();
+    for engine in engines {
+        outages.extend(tx.get(&outage_key(&engine))?.map(|outage| (engine, outage)));
+    }
+    Ok(outages)
+}
+
+fn streaks(tx: &mut Tx) -> Result<Vec<Streak>> {
+    let mut streaks = Vec::new();
+    for kind in StreakKind::VARIANTS {
+        let range = Streak::range(*kind);
+        for (_, mut streak) in
+            tx.scan(&range, &range.end(), Order::Ascending, MAX_STREAKS_A_KIND)?
+        {
+            if *kind == StreakKind::BudgetSpent {
+                let Some(key) = spent_budget(tx, &streak)? else { continue };
+                streak.detail = key;
+            }
+            streaks.extend((!streak.has_faded(tx.now)).then_some(streak));
+        }
+    }
+    Ok(streaks)
+}
+
+/// The budget that would still keep the streak's latest investigation from running.
+fn spent_budget(tx: &mut Tx, streak: &Streak) -> Result<Option<String>> {
+    let Some(id) = streak.investigations.last() else { return Ok(None) };
+    let Some(Investigation { lane, .. }) = tx.get(&Investigation::key(*id))? else {
+        return Ok(None);
+    };
+    let route = tx.policy.routes.named_or_default(&lane.route);
+    Ok(match budgets::grants(tx, &lane, route, &[])? {
+        [Grant::Spent(key), _] => Some(key.to_string()),
+        _ => None,
+    })
+}
+
+fn shortage(ledger: &Ledger, limit: Limit, now: Time) -> Option<Shortage> {
+    let spent = ledger.spent(now);
+    let Grant::Spent(key) = grant(&[Account { limit, spent, reserved: Spend::default() }], 1.0)
+    else {
+        return None;
+    };
+    let mut so_far = Spend::default();
+    let reached = ledger.charges(now).find(|(_, spend)| {
+        so_far = [so_far, *spend].into_iter().sum();
+        limit.is_reached(so_far)
+    });
+    Some(Shortage { key, since: reached.map(|(at, _)| at), until: ledger.free_at(&limit, now) })
+}

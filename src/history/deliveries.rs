@@ -1,0 +1,153 @@
+//! Where each investigation's report or notice stands, at each destination.
+
+use serde::{Deserialize, Serialize};
+
+use super::reader::History;
+use crate::{
+    engine::records::{Delivery, DeliveryState, Incident, Investigation, Receipt},
+    policy::Destination,
+    store::Result,
+    time::Time,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeliverySummary {
+    pub to: String,
+    pub state: DeliveryState,
+    /// Of the last attempt.
+    pub at: Time,
+    /// The state, as a sentence.
+    pub text: String,
+}
+
+/// Which investigations a list keeps, by the worst state of their deliveries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeliveryFilter {
+    Is(DeliveryState),
+    /// Somebody has not got it.
+    Undelivered,
+}
+
+impl DeliveryFilter {
+    pub const UNDELIVERED: &str = "undelivered";
+
+    pub fn parse(name: &str) -> Option<Self> {
+        if name == Self::UNDELIVERED {
+            Some(Self::Undelivered)
+        } else {
+            name.parse().ok().map(Self::Is)
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Is(state) => state.into(),
+            Self::Undelivered => Self::UNDELIVERED,
+        }
+    }
+
+    pub(super) fn keeps(self, deliveries: &[DeliverySummary]) -> bool {
+        let state = worst(deliveries).map(|it| it.state);
+        match self {
+            Self::Is(wanted) => state == Some(wanted),
+            Self::Undelivered => state > Some(DeliveryState::Delivered),
+        }
+    }
+}
+
+pub(super) fn worst(deliveries: &[DeliverySummary]) -> Option<&DeliverySummary> {
+    deliveries.iter().rev().max_by_key(|delivery| delivery.state)
+}
+
+impl History {
+    /// For each of `investigations`, in their order.
+    pub(super) async fn deliveries(
+        &self,
+        investigations: &[&Investigation],
+    ) -> Result<Vec<Vec<DeliverySummary>>> {
+        let open: Vec<_> = investigations.iter().filter(|it| !it.is_delivered()).collect();
+        let incidents =
+            self.get_all(open.iter().map(|it| Incident::key(it.incident)).collect()).await?;
+        let attempted = open.iter().flat_map(|it| &it.receipts).filter_map(|it| it.delivery);
+        let waiting = self.get_all(attempted.map(Delivery::key).collect()).await?;
+        let pending = Pending {
+            incidents: incidents.into_iter().flatten().collect(),
+            deliveries: waiting.into_iter().flatten().map(|delivery| delivery.id).collect(),
+        };
+        Ok(investigations.iter().map(|investigation| pending.summaries(investigation)).collect())
+    }
+}
+
+/// What is still to be sent.
+struct Pending {
+    incidents: Vec<Incident>,
+    deliveries: Vec<u64>,
+}
+
+impl Pending {
+    fn summaries(&self, investigation: &Investigation) -> Vec<DeliverySummary> {
+        let Investigation { told, receipts, ended, .. } = investigation;
+        let untried = told.iter().filter(|to| receipts.iter().all(|it| it.meant_for != **to));
+        let untried = untried.map(|to| Receipt {
+            state: self.without_receipt(investigation, to),
+            ..Receipt::waiting(to, to, *ended)
+        });
+        let tried = receipts.iter().cloned().map(|mut receipt| {
+            if receipt.state == DeliveryState::Failing
+                && receipt.delivery.is_some_and(|id| !self.deliveries.contains(&id))
+            {
+                receipt.state = self.without_receipt(investigation, &receipt.meant_for);
+            }
+            receipt
+        });
+        let mut receipts: Vec<_> = untried.chain(tried).collect();
+        // Its owners come before the operators, who may have a copy.
+        receipts.sort_by_key(|it| !told.contains(&it.meant_for));
+        receipts.iter().map(|receipt| summary(investigation, receipt)).collect()
+    }
+
+    /// An incident writes each message when it is sent, and may by then have a later one.
+    fn without_receipt(&self, investigation: &Investigation, to: &Destination) -> DeliveryState {
+        let incident = self.incidents.iter().filter(|it| it.id == investigation.incident);
+        let recipient = incident.flat_map(|it| &it.recipients).filter(|it| it.destination == *to);
+        let is_unsent =
+            recipient.flat_map(|it| &it.unsent).any(|it| it.investigation() == investigation.id);
+        if is_unsent || investigation.lane.check.is_some() {
+            DeliveryState::Waiting
+        } else {
+            DeliveryState::Merged
+        }
+    }
+}
+
+fn summary(investigation: &Investigation, receipt: &Receipt) -> DeliverySummary {
+    let Receipt { meant_for: to, sent_to, state, at, reply, .. } = receipt;
+    let what = match investigation.reason() {
+        _ if !investigation.told.contains(to) => "The operators' copy",
+        Some(_) => "The notice",
+        None => "The report",
+    };
+    let reply = reply.as_ref().map_or(".".into(), |reply| format!(": {reply}"));
+    let text = match state {
+        DeliveryState::Delivered if to == sent_to => {
+            format!("{what} was delivered to {to} at {at}.")
+        }
+        DeliveryState::Delivered => {
+            format!("{what} for {to} was delivered to {sent_to} (redirect_to) at {at}.")
+        }
+        DeliveryState::Merged => {
+            format!("{what} for {to} gave way to a later message of its incident.")
+        }
+        DeliveryState::Waiting => format!("{what} for {to} waits to be sent."),
+        DeliveryState::Diverted => {
+            format!("{what} for {to} was refused, and went to {sent_to} at {at}{reply}")
+        }
+        DeliveryState::Failing => {
+            format!("{what} has not reached {to}, and will be tried again{reply}")
+        }
+        DeliveryState::GivenUp => {
+            format!("{what} never reached {to}, and was given up at {at}{reply}")
+        }
+    };
+    DeliverySummary { to: to.to_string(), state: *state, at: *at, text }
+}

@@ -1,0 +1,187 @@
+//! Each problem is made on a real store, named, and cleared by its cause ending.
+
+use strum::VariantArray;
+
+use super::{
+    HealthProblem, ProblemKind,
+    diagnosis::diagnose,
+    probes::{Probe, Probes},
+};
+use crate::{engine::tests::world::*, report::Facts};
+
+const HOLMES: &str = "http://holmes.test/";
+
+async fn problems_with(world: &World, probes: &Probes) -> Vec<HealthProblem> {
+    diagnose(&world.engine.signs().await.unwrap(), probes, &world.engine.policy(), HOLMES)
+}
+
+#[track_caller]
+fn only(problems: Vec<HealthProblem>, kind: ProblemKind) -> HealthProblem {
+    let [problem] = <[_; 1]>::try_from(problems).unwrap();
+    assert_eq!(problem.kind, kind);
+    assert!(problem.since.is_some() && !problem.affects.is_empty() && !problem.fix.is_empty());
+    problem
+}
+
+async fn problems(world: &World) -> Vec<HealthProblem> {
+    problems_with(world, &Probes::default()).await
+}
+
+async fn run(world: &World, workload: &str, findings: Findings) {
+    world.fire(&alert("shop", workload)).await;
+    world.finish(&world.claim_one().await, End::Answered, findings).await;
+}
+
+fn refused() -> Sent {
+    Sent::Refused { reply: "554 Access denied".into() }
+}
+
+#[tokio::test]
+async fn mail_that_everyone_is_refused_fails_is_given_up_and_clears_when_resent() {
+    let world = World::new("").await;
+    run(&world, "cart", findings(0.1, &[])).await;
+    let start = world.now();
+    for _ in 0..2 {
+        world.settle(&world.attempt().await.unwrap(), refused()).await;
+    }
+    let failing = only(problems(&world).await, ProblemKind::DeliveriesFailing);
+    assert_eq!((failing.reply.unwrap(), failing.since), ("554 Access denied".into(), Some(start)));
+
+    while world.given_up("undeliverable") == 0 {
+        world.wait(15 * MINUTE);
+        world.settle(&world.attempt().await.unwrap(), refused()).await;
+    }
+    assert_eq!(only(problems(&world).await, ProblemKind::DeliveriesGivenUp).investigations, [1]);
+
+    world.engine.resend(1, false).await.unwrap().unwrap();
+    world.deliver().await;
+    assert_eq!(problems(&world).await, []);
+}
+
+#[tokio::test]
+async fn a_refused_recipient_clears_when_it_takes_a_message_or_after_a_day() {
+    for takes_one in [true, false] {
+        let world = World::new("").await;
+        run(&world, "cart", findings(0.1, &[])).await;
+        world.settle(&world.attempt().await.unwrap(), refused()).await;
+        world.deliver().await;
+        let problem = only(problems(&world).await, ProblemKind::RecipientRefused);
+        assert_eq!(problem.summary, "Messages for shop@example.com are refused.");
+
+        if takes_one {
+            world.reported(&alert("shop", "search")).await;
+        } else {
+            world.wait(DAY + SECOND);
+        }
+        assert_eq!(problems(&world).await, []);
+    }
+}
+
+#[tokio::test]
+async fn a_probe_ends_an_outage_only_if_it_could_see_that_failure() {
+    for (failure, is_ended) in [(Failure::Unreachable, true), (Failure::ModelKeyRefused, false)] {
+        let world = World::new("").await;
+        world.fire(&alert("shop", "cart")).await;
+        world.finish(&world.claim_one().await, End::Failed(failure), Findings::default()).await;
+        let problem = only(problems(&world).await, ProblemKind::HolmesFailing);
+        assert_eq!(problem.summary, format!("Holmes at http://holmes.test is failing: {failure}."));
+
+        let probe = Probe { at: world.now() + SECOND, since: Time(0), failure: None };
+        let probes = Probes([(HOLMES.into(), probe)].into());
+        assert_eq!(problems_with(&world, &probes).await.is_empty(), is_ended);
+    }
+}
+
+#[tokio::test]
+async fn tools_fail_after_two_runs_and_recover_with_one_call() {
+    let world = World::new("").await;
+    let mut denied = findings(0.1, &[]);
+    denied.report.as_mut().unwrap().audit.calls[0].status = CallStatus::Denied;
+    run(&world, "a", denied.clone()).await;
+    assert_eq!(problems(&world).await, []);
+    run(&world, "b", denied).await;
+    assert_eq!(only(problems(&world).await, ProblemKind::ToolsFailing).investigations, [2, 1]);
+    run(&world, "c", findings(0.1, &[])).await;
+    assert_eq!(problems(&world).await, []);
+}
+
+#[tokio::test]
+async fn the_budget_is_low_at_the_reserve_and_says_when_it_is_free_again() {
+    let world = World::new("budget: {investigations_per_day: 5}").await;
+    let start = world.now();
+    for namespace in ["a", "b", "c", "d"] {
+        assert_eq!(problems(&world).await, []);
+        world.reported(&alert(namespace, "cart")).await;
+        world.wait(HOUR);
+    }
+    let low = only(problems(&world).await, ProblemKind::BudgetLow);
+    assert_eq!(low.since, Some(start + 3 * HOUR));
+    assert!(low.fix.contains(&format!("wait until {}", start + DAY)), "{}", low.fix);
+
+    world.reported(&critical("e", "cart")).await;
+    only(problems(&world).await, ProblemKind::BudgetSpent);
+    world.wait(21 * HOUR);
+    assert_eq!(problems(&world).await, []);
+}
+
+#[tokio::test]
+async fn one_owners_spent_budget_clears_when_it_is_raised() {
+    let mut world = World::new("budget: {investigations_per_namespace_per_day: 0}").await;
+    world.fire(&alert("shop", "cart")).await;
+    world.work().await;
+    let problem = only(problems(&world).await, ProblemKind::OwnerBudgetSpent);
+    assert!(problem.fix.contains("budget.investigations_per_namespace_per_day"));
+    world.reload("");
+    assert_eq!(problems(&world).await, []);
+}
+
+#[tokio::test]
+async fn a_queue_is_old_after_a_quarter_of_an_hour() {
+    let world = World::new("").await;
+    world.fire(&alert("shop", "cart")).await;
+    world.wait(15 * MINUTE);
+    assert_eq!(problems(&world).await, []);
+    world.wait(MINUTE);
+    assert!(only(problems(&world).await, ProblemKind::QueueOld).affects.contains("shop"));
+    world.work().await;
+    assert_eq!(problems(&world).await, []);
+}
+
+#[tokio::test]
+async fn refused_evidence_is_named_until_it_is_read() {
+    let world = World::new("").await;
+    let having = |gap: &str| Findings {
+        facts: vec![Facts { not_read: vec![gap.into()], ..Facts::default() }],
+        ..findings(0.1, &[])
+    };
+    run(&world, "a", having("logs (refused)")).await;
+    assert!(
+        only(problems(&world).await, ProblemKind::EvidenceRefused).summary.ends_with("read logs.")
+    );
+    run(&world, "b", having("events (too slow)")).await;
+    assert_eq!(problems(&world).await, []);
+}
+
+#[tokio::test]
+async fn a_flood_fills_its_share_of_the_queue_and_its_label_is_named() {
+    let world = World::new("limits: {max_queued: 60}").await;
+    let request = |number: u32| {
+        let id = format!("req-{number}");
+        Subject::example(&[("alertname", "Failed"), ("namespace", "shop"), ("request_id", &id)])
+    };
+    world.post(0, (0..40).map(request)).await;
+    assert_eq!(problems(&world).await[0].summary, "The queue has no more room for alerts in shop.");
+    world.work().await;
+    assert!(only(problems(&world).await, ProblemKind::NoisyLabel).fix.contains("request_id"));
+    world.deliver().await;
+    world.wait(7 * HOUR);
+    assert_eq!(problems(&world).await, []);
+}
+
+#[test]
+fn the_docs_list_every_kind() {
+    let docs = include_str!("../../../docs/health.md");
+    for kind in ProblemKind::VARIANTS {
+        assert!(docs.contains(&format!("| `{}` |", <&str>::from(kind))), "{kind:?}");
+    }
+}
