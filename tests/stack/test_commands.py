@@ -62,6 +62,7 @@ def test_check_live_tries_every_service_and_spends_nothing(
         switch=SWITCH_CONFIGMAP,
         holmes={"url": holmes.url, "model": "scripted-mini"},
         slack=slack.config,
+        facts={"enabled": False},
     )
     found = services(run(relay, "check", "--live", "--send-test", "me@example.com"))
     assert list(found) == ["holmes", "switch", "store", "mail", "slack", "test mail"]

@@ -72,7 +72,7 @@ def test_an_export_needs_the_admin_token_and_a_failed_one_spares_the_last_backup
     assert relay.cli("store", "export", "--url", relay.admin_url, backup).returncode == 1
     assert backup.read_text() == "yesterday"
     exported = relay.cli("store", "export", "--url", relay.admin_url, "--token-file", token)
-    assert exported.stdout.startswith('{"holmes_relay_export":1')
+    assert exported.stdout.startswith('{"holmes_relay_export":2')
 
 
 def test_exporting_a_store_that_does_not_exist_is_an_error(new_relay):
