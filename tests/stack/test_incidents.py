@@ -1,4 +1,4 @@
-"""Incidents as their readers get them, under default settings and on a clock that the tests move."""
+"""Incidents as their readers get them, under default settings and on a moved clock."""
 
 import pytest
 

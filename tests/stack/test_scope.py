@@ -91,7 +91,7 @@ def test_three_denied_calls_are_named_as_failed_and_are_no_breach(
 
 @pytest.fixture(scope="module")
 def neighbours(tmp_path_factory, cluster, kubelet, model_server):
-    """An engine that may read everything, and the name of a pod of `clinic` beside one of `kiosk`."""
+    """An engine that may read everything, and the name of a `clinic` pod beside a `kiosk` one."""
     for home, name, line in (
         ("kiosk", "till", "ERROR pg-main.clinic.svc:5432 refused the connection"),
         ("clinic", "biopsy-export", "ERROR patient 4711 has no consent"),

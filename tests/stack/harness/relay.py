@@ -32,7 +32,7 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
 
 
 class Relay(Service):
-    """`holmes-relay serve`, by default with a file switch that is on, and neither wait of `grouping`."""
+    """`holmes-relay serve`, by default with a file switch that is on and no `grouping` waits."""
 
     def __init__(
         self, folder: Path, config: Mapping[str, Any], env: Mapping[str, str] | None = None
