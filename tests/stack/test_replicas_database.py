@@ -123,10 +123,10 @@ def test_a_database_of_a_newer_format_is_refused(postgres, start_relay):
     url = postgres.new_database()
     relay = start_relay(store={"url": url})
     relay.stop()
-    sql(url, "UPDATE holmes_relay_format SET format = 2")
+    sql(url, "UPDATE holmes_relay_format SET format = 3")
     relay.launch()
     assert relay.wait() == 1
-    assert "has format 2, newer than" in relay.log
+    assert "has format 3, newer than" in relay.log
 
 
 @pytest.fixture(scope="module")
