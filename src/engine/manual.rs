@@ -51,11 +51,8 @@ pub fn resend(tx: &mut Tx, id: u64, release: bool) -> Result<Result<Vec<Destinat
         return Ok(Err(Declined::NothingToSend(id)));
     }
     let mut audience = Vec::new();
-    for subject in &investigation.subjects {
-        // A rise in severity may have given it another route since.
-        let latest = tx.get(&Member::key(investigation.incident, &subject.fingerprint))?;
-        let latest = latest.as_ref().map_or(subject, |Member(latest)| latest);
-        for destination in incidents::audience(tx, investigation.scope.as_deref(), latest) {
+    for subject in latest_subjects(tx, &investigation)? {
+        for destination in incidents::audience(tx, investigation.scope.as_deref(), &subject) {
             audience.extend((!audience.contains(&destination)).then_some(destination));
         }
     }
@@ -140,14 +137,15 @@ pub fn retry(tx: &mut Tx, id: u64, switch: &Switch) -> Result<Result<usize, Decl
     if !switch.allows(&investigation.lane.owner) {
         return Ok(Err(Declined::SwitchOff(investigation.lane.owner.to_string())));
     }
-    if let Some(first) = investigation.subjects.first() {
+    let subjects = latest_subjects(tx, &investigation)?;
+    if let Some(first) = subjects.first() {
         let route = tx.policy.routes.of(first);
         let grants = budgets::grants(tx, &LaneName::of(first, &route.name), route, &[])?;
         if let Grant::Spent(key) = grants[usize::from(first.severity == Severity::Critical)] {
             return Ok(Err(Declined::NoBudget(Reason::BudgetSpent(key.into()))));
         }
     }
-    let queued = force(tx, investigation.subjects.clone())?;
+    let queued = force(tx, subjects)?;
     if queued == 0 {
         return Ok(Err(Declined::Busy));
     }
@@ -183,6 +181,15 @@ pub fn schedule(tx: &mut Tx, check: Subject, slot: Time, switch: &Switch) -> Res
     }
     tx.put(key, &Schedule { slot, ..schedule })?;
     Ok(switch.allows(&check.owner) && force(tx, vec![check])? > 0)
+}
+
+/// As they were last seen, since a rise in severity may have given them another route.
+fn latest_subjects(tx: &mut Tx, investigation: &Investigation) -> Result<Vec<Subject>> {
+    let latest = |subject: &Subject| {
+        let member = tx.get(&Member::key(investigation.incident, &subject.fingerprint))?;
+        Ok(member.map_or_else(|| subject.clone(), |Member(latest)| latest))
+    };
+    investigation.subjects.iter().map(latest).collect()
 }
 
 fn force(tx: &mut Tx, subjects: Vec<Subject>) -> Result<usize> {
