@@ -93,13 +93,21 @@ async fn live_an_hour(engine: &Engine, settings: &Settings, hour: u64) -> Result
     Ok(runs)
 }
 
+async fn exported_bytes(engine: &Engine) -> Result<usize> {
+    let (mut pages, mut bytes) = (engine.export(), 0);
+    while let Some(page) = pages.recv().await {
+        bytes += page?.len();
+    }
+    Ok(bytes)
+}
+
 fn resident_bytes() -> Result<u64> {
     let pages = std::fs::read_to_string("/proc/self/statm")?;
     Ok(pages.split(' ').nth(1).context("no resident size")?.parse::<u64>()? * 4096)
 }
 
 #[tokio::test]
-#[ignore = "takes a minute; run it with --ignored"]
+#[ignore = "takes minutes; run it with --ignored"]
 async fn store_memory_and_metrics_level_off_and_three_weeks_cost_six_runs() -> Result<()> {
     let folder = tempfile::tempdir()?;
     let settings = Config::parse(Path::new("relay.yaml"), CONFIG, [])?.settings()?;
@@ -123,17 +131,20 @@ async fn store_memory_and_metrics_level_off_and_three_weeks_cost_six_runs() -> R
             let (disk, memory) =
                 (std::fs::metadata(folder.path().join("db"))?.len(), resident_bytes()?);
             let series = metrics.encode().lines().filter(|line| !line.starts_with('#')).count();
+            let records = exported_bytes(&engine).await?;
             println!(
-                "day {:2}: store {} MiB, memory {} MiB, {series} series",
+                "day {:2}: records {records} bytes, file {} MiB, memory {} MiB, {series} series",
                 hour / 24,
                 disk >> 20,
                 memory >> 20
             );
-            readings.push((disk, memory, series));
+            readings.push((disk, memory, series, records));
         }
     }
     let (halfway, end) = (readings[3], readings[6]);
-    assert!(end.0 < halfway.0 * 13 / 10, "the store keeps growing");
+    assert!(end.3 < halfway.3 * 103 / 100, "the records keep growing");
+    // The file swings threefold with the moments at which sled frees its segments.
+    assert!(end.0 < 4 * end.3 as u64, "the file keeps growing");
     assert!(end.1 < halfway.1 * 13 / 10, "memory keeps growing");
     assert_eq!((end.2, runs), (halfway.2, 6));
     Ok(())
