@@ -86,15 +86,15 @@ pub async fn run() -> Result<()> {
     let relay = Relay::start_in(folder, holmes.address, json!({})).await?;
     let (url, client) = (format!("http://{}", relay.admin), client()?);
 
-    let oldest = client.get(format!("{url}/investigations?q=certificate")).send().await?;
-    ensure!(oldest.text().await?.contains("expired certificate"), "the search missed a cause");
-
     println!("| command or page | median |");
     for command in COMMANDS {
         let arguments = [command, &["--url", &url][..]].concat();
         let time = time_command(relay.folder.path(), &arguments)?;
         println!("| {} | {} |", command.join(" "), ms(time));
     }
+    // Not before the commands: they block this thread, and the relay closes a connection that idles.
+    let oldest = client.get(format!("{url}/investigations?q=certificate")).send().await?;
+    ensure!(oldest.text().await?.contains("expired certificate"), "the search missed a cause");
     for page in PAGES {
         let mut times = Vec::new();
         for _ in 0..5 {
